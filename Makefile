@@ -1,0 +1,70 @@
+VERSION := 0.1.0
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+MANDIR ?= $(PREFIX)/share/man
+BUILD ?= build
+PYTHON ?= /usr/bin/python3
+
+CFLAGS ?= -O2 -g
+# Empty it if a newer compiler finds something new to say.
+WERROR ?= -Werror
+
+LANGUAGE := -std=gnu17 -D_GNU_SOURCE -DBPROF_VERSION='"$(VERSION)"' -Ilib
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
+LIBRARIES := -ldw -lelf -lzstd -ldeflate -lxxhash -liberty -lm -pthread
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+LIB_SOURCES := $(wildcard lib/*/*.c)
+CMD_SOURCES := $(wildcard cmd/*.c)
+UNIT_SOURCES := $(wildcard tests/unit/*.c)
+OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+
+.PHONY: all unit-tests sanitized check lint format install uninstall clean
+.DELETE_ON_ERROR:
+.SECONDARY: $(OBJECTS)
+
+all: $(BUILD)/bprof
+
+$(BUILD)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/internal.a: $(LIB_SOURCES:%.c=$(BUILD)/%.o)
+	rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/bprof: $(CMD_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/internal.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(UNIT_TESTS): %: %.o $(BUILD)/internal.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
+
+unit-tests: $(UNIT_TESTS)
+
+sanitized:
+	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' all unit-tests
+
+check: all sanitized
+	BPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(TESTS)
+
+lint:
+	scripts/lint $(LANGUAGE)
+
+format:
+	scripts/lint --fix
+
+install: all
+	install -D -m 755 $(BUILD)/bprof '$(DESTDIR)$(BINDIR)/bprof'
+	install -D -m 644 man/bprof.1 '$(DESTDIR)$(MANDIR)/man1/bprof.1'
+	install -D -m 644 man/bprof.data.5 '$(DESTDIR)$(MANDIR)/man5/bprof.data.5'
+
+uninstall:
+	rm -f '$(DESTDIR)$(BINDIR)/bprof' '$(DESTDIR)$(MANDIR)/man1/bprof.1' \
+		'$(DESTDIR)$(MANDIR)/man5/bprof.data.5'
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(OBJECTS:.o=.d)

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "options.h"
+
+extern const struct command run_command, record_command, report_command, export_command;

@@ -1,0 +1,38 @@
+#include "commands.h"
+#include "viewing.h"
+
+#include <unistd.h>
+
+static const struct option_spec report_options[] = {
+	{ 0, "view", "VIEW", "what to show", offsetof(struct viewing, kind), option_choice,
+	  report_kind_names },
+	{ 0 },
+};
+
+static int report(const struct command *command, int argc, char **argv)
+{
+	struct viewing viewing = VIEWING_DEFAULTS;
+	const struct option_group groups[] = { { input_options, &viewing },
+					       { report_options, &viewing },
+					       { view_options, &viewing },
+					       { 0 } };
+	char **operands = options_parse(command, groups, OPERANDS_ANYWHERE, argc, argv);
+	AUTO(profile_free) struct profile profile;
+
+	profile_init(&profile);
+
+	struct error *error = viewing_load(command, &viewing, operands, &profile)
+				      ?: viewing_print_report(&viewing, &profile, STDOUT_FILENO);
+
+	return error ? fail(error, STATUS_FAILURE) : 0;
+}
+
+const struct command report_command = {
+	.name = "report",
+	.synopsis = "report [OPTIONS] [FILE]",
+	.summary = "Show where the time went in a recording",
+	.examples = "  bprof report\n"
+		    "  bprof report --view callers --top 3\n"
+		    "  bprof report --json --top 0 old.data\n",
+	.run = report,
+};

@@ -1,0 +1,27 @@
+/* What bprof itself says, on standard error, and what it knows about terminals. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+enum {
+	STATUS_FAILURE = 2,	      /* wrong usage, or a command without a program failed */
+	STATUS_RECORDER_FAILED = 125, /* kept apart from any status of the program's */
+};
+
+/* Print and free the error. Returns `status`. */
+int fail(struct error *error, int status);
+
+/* One line, made safe for the terminal. */
+void print_note(const char *format, ...) PRINTF(1);
+
+/* A reader that has gone away is no error. */
+MUST_CHECK struct error *print_output(int fd, const buffer *text);
+
+enum color_choice { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
+
+bool terminal_wants_color(int fd, enum color_choice choice);
+bool terminal_is_capable(int fd);
+
+/* The columns that a report may fill. */
+size_t terminal_width(int fd);

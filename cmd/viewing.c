@@ -1,0 +1,75 @@
+#include "viewing.h"
+
+#include "load/load.h"
+#include "status_line.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define FIELD(name) offsetof(struct viewing, name)
+
+static const char *const color_names[] = { "auto", "always", "never", NULL };
+
+const struct option_spec input_options[] = {
+	{ 'i', "input", "FILE", "the profile (default " DEFAULT_DATA_FILE "; - is standard input)",
+	  FIELD(input), option_text, NULL },
+	{ 0 },
+};
+
+const struct option_spec view_options[] = {
+	{ 0, "metric", "NAME", "which of the recorded events to show", FIELD(view.metric),
+	  option_text, NULL },
+	{ 0, "top", "N", "rows in each table (default 10; 0 for all)", FIELD(top), option_count,
+	  NULL },
+	{ 0, "no-inline", NULL, "charge inlined code to the function that holds it",
+	  FIELD(view.no_inline), option_flag, NULL },
+	{ 0, "full-names", NULL, "keep parameters and template arguments", FIELD(view.full_names),
+	  option_flag, NULL },
+	{ 0, "json", NULL, "print JSON instead of tables", FIELD(json), option_flag, NULL },
+	{ 0, "color", "WHEN", "use colour", FIELD(color), option_choice, color_names },
+	{ 0 },
+};
+
+struct error *viewing_load(const struct command *command, const struct viewing *viewing,
+			   char **operands, struct profile *profile)
+{
+	const char *path = viewing->input ? viewing->input
+			   : *operands	  ? *operands++
+					  : DEFAULT_DATA_FILE;
+	AUTO(status_line_clear) struct status_line status = { 0 };
+
+	if (*operands)
+		usage_failure(command,
+			      error_new(EINVAL, "%s reads one file, but was given %s and %s",
+					command->name, path, *operands));
+	return load_profile(path, profile, (struct progress){ status_line_naming, &status });
+}
+
+struct report_options viewing_report_options(const struct viewing *viewing, int fd)
+{
+	return (struct report_options){ .kind = viewing->kind,
+					.top = viewing->top,
+					.json = viewing->json,
+					.color = terminal_wants_color(fd, viewing->color),
+					.width = terminal_width(fd) };
+}
+
+struct error *viewing_print_report(const struct viewing *viewing, struct profile *profile, int fd)
+{
+	struct report_options options = viewing_report_options(viewing, fd);
+	AUTO(view_free) struct view view = { 0 };
+	AUTO_BUFFER buffer text = { 0 };
+
+	TRY(view_open(&view, profile, &viewing->view));
+	report_write(profile, &view, &options, &text);
+	return print_output(fd, &text);
+}
+
+void print_warnings(const struct profile *profile)
+{
+	struct report_options options = viewing_report_options(&VIEWING_DEFAULTS, STDERR_FILENO);
+	AUTO_BUFFER buffer text = { 0 };
+
+	report_warnings(profile, &options, &text);
+	error_free(print_output(STDERR_FILENO, &text));
+}

@@ -1,0 +1,34 @@
+/* What the commands that look at a profile share. */
+#pragma once
+
+#include "options.h"
+#include "render/report.h"
+#include "terminal.h"
+
+#define DEFAULT_DATA_FILE "bprof.data"
+
+struct viewing {
+	const char *input;
+	struct view_options view;
+	uint64_t top;
+	bool json;
+	enum color_choice color;
+	enum report_kind kind;
+};
+#define VIEWING_DEFAULTS ((struct viewing){ .top = 10 })
+
+/* Their settings are a struct viewing. */
+extern const struct option_spec input_options[], view_options[];
+
+/* Take the file from the operands or from -i, and load it. Exits after wrong usage. */
+MUST_CHECK struct error *viewing_load(const struct command *command, const struct viewing *viewing,
+				      char **operands, struct profile *profile);
+
+/* For output that goes to `fd`. */
+struct report_options viewing_report_options(const struct viewing *viewing, int fd);
+
+MUST_CHECK struct error *viewing_print_report(const struct viewing *viewing,
+					      struct profile *profile, int fd);
+
+/* To standard error. */
+void print_warnings(const struct profile *profile);

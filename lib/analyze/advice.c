@@ -1,0 +1,138 @@
+#include "analyze/advice.h"
+
+#include "analyze/origin.h"
+#include "base/buffer.h"
+
+#include <inttypes.h>
+
+enum { FEW_SAMPLES = 100, MOST_MODULES_NAMED = 3 };
+
+/* A smaller part of the profile is not worth a warning. */
+static const double notable_share = 0.05;
+
+enum build_flaw { UNOPTIMISED, NO_DEBUG_INFO, STRIPPED, SYSTEM_STRIPPED, FLAW_COUNT };
+
+static const struct {
+	const char *code;
+	const char *complaint;
+	const char *fix;
+	const char *rust_fix;
+} flaws[FLAW_COUNT] = {
+	[UNOPTIMISED] = { "no-optimisation",
+			  "built without optimisation, so time goes elsewhere than in a release",
+			  "gcc, clang: add -O2", "Cargo: build with --release; rustc: add -O" },
+	[NO_DEBUG_INFO] = { "no-debug-info",
+			    "no debug information, so no lines or inlined functions",
+			    "gcc, clang: add -g (it does not slow the program)",
+			    "Cargo: add debug = true under [profile.release] in Cargo.toml; rustc: "
+			    "add -g" },
+	[STRIPPED] = { "stripped", "stripped, so its functions have no names",
+		       "gcc, clang: add -g, and leave out -s and strip",
+		       "Cargo: set strip = false and debug = true under [profile.release] in "
+		       "Cargo.toml" },
+	[SYSTEM_STRIPPED] = { "stripped", "stripped, so only exported functions have names",
+			      "install the debug symbols (NAME-dbgsym on Debian and Ubuntu), then "
+			      "record again",
+			      NULL },
+};
+
+typedef uint64_t flaw_costs[FLAW_COUNT];
+
+static void charge_flaws(const struct view *view, uint32_t frame, uint64_t value, uint64_t *costs)
+{
+	const struct location *location = view_location(view, frame);
+	const struct function *function = view_function(view, location);
+	uint32_t traits = view->profile->modules.items[function->module].traits;
+
+	if (function->traits & FUNCTION_UNOPTIMISED)
+		costs[UNOPTIMISED] += value;
+	if (traits & MODULE_STRIPPED)
+		costs[STRIPPED] += value;
+	else if (!location->file && (traits & MODULE_NO_DEBUG_INFO))
+		costs[NO_DEBUG_INFO] += value;
+}
+
+/* The user's binary answers for the libraries that it calls, too. */
+static void weigh_flaws(const struct view *view, flaw_costs *by_module)
+{
+	const struct profile *profile = view->profile;
+	AUTO_FREE uint32_t *own_frame = NEW_ARRAY(uint32_t, profile->stacks.count);
+	AUTO_FREE bool *is_system = NEW_ARRAY(bool, profile->modules.count);
+
+	for (size_t id = 0; id < profile->modules.count; id++)
+		is_system[id] = is_system_module(profile, id);
+	for (size_t id = 1; id < profile->stacks.count; id++) {
+		struct stack stack = profile->stacks.items[id];
+		uint32_t module = profile->frames.items[stack.frame].module;
+		uint64_t value = view->by_stack.items[id].value;
+
+		own_frame[id] = is_system[module] ? own_frame[stack.parent] : stack.frame;
+		if (value && own_frame[id])
+			charge_flaws(view, own_frame[id], value,
+				     by_module[profile->frames.items[own_frame[id]].module]);
+		if (is_system[module] &&
+		    (profile->modules.items[module].traits & MODULE_STRIPPED) &&
+		    profile->modules.items[module].kind == MODULE_FILE &&
+		    (view_function(view, view_location(view, stack.frame))->traits &
+		     FUNCTION_UNNAMED))
+			by_module[module][SYSTEM_STRIPPED] += value;
+	}
+}
+
+static void warn_of_flaw(const struct view *view, struct profile *profile, enum build_flaw flaw,
+			 const flaw_costs *by_module)
+{
+	AUTO_BUFFER buffer names = { 0 };
+	size_t count = 0;
+	bool is_rust = false;
+
+	for (size_t id = 1; id < profile->modules.count && count < MOST_MODULES_NAMED; id++) {
+		if ((double)by_module[id][flaw] <= notable_share * (double)view->total.value)
+			continue;
+		buffer_printf(&names, "%s%s", count++ ? ", " : "",
+			      profile_module_name(profile, id));
+		is_rust |=
+			flaws[flaw].rust_fix && (profile->modules.items[id].traits & MODULE_RUST);
+	}
+	if (count)
+		profile_warn(profile, flaws[flaw].code,
+			     is_rust ? flaws[flaw].rust_fix : flaws[flaw].fix, "%s: %s",
+			     buffer_string(&names), flaws[flaw].complaint);
+}
+
+static void warn_of_measurement(const struct view *view, const struct quality *quality,
+				struct profile *profile)
+{
+	enum call_graph call_graph = profile_run(profile)->call_graph;
+	double samples = (double)view->total.samples;
+
+	if (view->total.samples < FEW_SAMPLES)
+		profile_warn(profile, "too-few-samples",
+			     "give the program more work, or sample faster: -F 9999",
+			     "too few samples (%" PRIu64 ") to tell where the time goes",
+			     view->total.samples);
+	else if (call_graph != CALL_GRAPH_NONE && (double)quality->cut > notable_share * samples)
+		profile_warn(profile, "cut-stacks",
+			     call_graph == CALL_GRAPH_FP
+				     ? "leave out --call-graph fp, or build with "
+				       "-fno-omit-frame-pointer "
+				       "(rustc: -C force-frame-pointers=yes)"
+				     : "build with -fno-omit-frame-pointer, or sample slower",
+			     "%.0f%% of the stacks are cut, so callers are credited too little",
+			     100 * (double)quality->cut / samples);
+	if ((double)quality->lost > 0.01 * samples)
+		profile_warn(profile, "lost-samples",
+			     "sample slower, raise ulimit -l, or use --call-graph fp",
+			     "%" PRIu64 " samples were lost because the recorder fell behind",
+			     quality->lost);
+}
+
+void give_advice(const struct view *view, const struct quality *quality, struct profile *profile)
+{
+	AUTO_FREE flaw_costs *by_module = NEW_ARRAY(flaw_costs, profile->modules.count);
+
+	weigh_flaws(view, by_module);
+	for (enum build_flaw flaw = 0; flaw < FLAW_COUNT; flaw++)
+		warn_of_flaw(view, profile, flaw, by_module);
+	warn_of_measurement(view, quality, profile);
+}

@@ -1,0 +1,22 @@
+/* Cost by thread, by process and by module. */
+#pragma once
+
+#include "analyze/view.h"
+
+enum grouping { BY_NOTHING, BY_THREAD, BY_PROCESS, BY_MODULE };
+
+struct group {
+	struct weight weight;
+	uint32_t id; /* in the table of its kind; 0 for cost that belongs to none */
+};
+
+typedef VEC(struct group) group_vec;
+
+/* The group of a sample. A module is charged for the samples that fall in its own code. */
+uint32_t group_of(const struct profile *profile, const struct sample *sample,
+		  enum grouping grouping);
+
+/* Costliest first, without the weightless. */
+void find_groups(const struct view *view, enum grouping grouping, group_vec *groups);
+
+const char *group_name(const struct profile *profile, enum grouping grouping, uint32_t id);

@@ -1,0 +1,61 @@
+#include "analyze/origin.h"
+
+#include "base/text.h"
+
+bool is_standard_file(const char *path)
+{
+	static const char *const roots[] = {
+		"/usr/include/",   "/usr/lib/", "/usr/lib64/",	  "/rustc/",	    "/rust/deps/",
+		"/usr/src/rustc-", "library/",	"/usr/local/go/", "/usr/share/go-", NULL
+	};
+	static const char *const parts[] = { "/include/c++/", "/lib/rustlib/",	       "/lib/gcc/",
+					     "/lib/clang/",   "/sysroot/usr/include/", NULL };
+
+	return starts_with_any(path, roots) || contains_any(path, parts);
+}
+
+bool is_system_module(const struct profile *profile, uint32_t module)
+{
+	static const char *const roots[] = { "/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib",
+					     "/bin/",	 "/sbin/",    NULL };
+	const struct module *row = &profile->modules.items[module];
+	const char *path = profile_text(profile, row->path);
+
+	return row->kind != MODULE_FILE || starts_with_any(path, roots) ||
+	       strstr(path, "/rustup/toolchains/") || strstr(path, "/.rustup/");
+}
+
+bool is_runtime_function(const struct profile *profile, const struct function *function)
+{
+	static const char *const modules[] = { "libc.so",      "libc-",	    "ld-",     "libpthread",
+					       "libstdc++.so", "libc++.so", "libstd-", NULL };
+	static const char *const names[] = { "_start",
+					     "_start_c",
+					     "start_thread",
+					     "clone",
+					     "clone3",
+					     "__clone",
+					     "__clone3",
+					     "execute_native_thread_routine",
+					     "runtime.main",
+					     "runtime.goexit",
+					     "runtime.goexit.abi0",
+					     "libc_start_main_stage2",
+					     "__rust_try",
+					     NULL };
+	static const char *const prefixes[] = { "__libc_start_", "std::",   "core::",	"alloc::",
+						"<std::",	 "<core::", "<alloc::", NULL };
+	const char *module = profile_module_name(profile, function->module);
+	const char *name = profile_text(profile, function->name);
+
+	if (module && starts_with_any(module, modules))
+		return true;
+	if (function->file)
+		return is_standard_file(profile_text(profile, function->file));
+
+	/* rustc makes a C "main" of its own, which starts the runtime. */
+	if (profile->modules.items[function->module].traits & MODULE_RUST && !strcmp(name, "main"))
+		return true;
+	return equals_any(name, names) || starts_with_any(name, prefixes) ||
+	       starts_with_any(profile_text(profile, function->full_name), prefixes);
+}

@@ -1,0 +1,91 @@
+#include "analyze/quality.h"
+
+#include <math.h>
+
+/* Nanoseconds, or NOT_MEASURED. */
+static uint64_t cpu_time(const struct profile *profile)
+{
+	const struct run *run = profile_run(profile);
+	uint64_t counted = profile_counter(profile, "task-clock");
+
+	return counted != NOT_MEASURED || run->user == NOT_MEASURED ? counted
+								    : run->user + run->system;
+}
+
+static void count_stacks(const struct view *view, struct quality *quality)
+{
+	const struct profile *profile = view->profile;
+	AUTO_FREE bool *is_cut = NEW_ARRAY(bool, profile->stacks.count);
+
+	for (size_t id = 1; id < profile->stacks.count; id++) {
+		struct stack stack = profile->stacks.items[id];
+		struct weight weight = view->by_stack.items[id];
+		enum frame_mark mark = profile->frames.items[stack.frame].mark;
+
+		is_cut[id] = mark == MARK_CUT || is_cut[stack.parent];
+		*(is_cut[id] ? &quality->cut : &quality->complete) += weight.samples;
+		if (mark == MARK_UNSEEN_KERNEL)
+			quality->unseen_kernel += weight.value;
+		if (view_function(view, view_location(view, stack.frame))->traits &
+		    FUNCTION_UNNAMED)
+			quality->unnamed += weight.samples;
+	}
+}
+
+struct quality assess_quality(const struct view *view)
+{
+	const struct metric *metric = &view->profile->metrics.items[view->metric];
+	uint64_t wall = profile_run(view->profile)->wall, cpu = cpu_time(view->profile);
+	struct quality quality = {
+		.lost = metric->lost, .error_bar = NAN, .busy = NAN, .coverage = NAN
+	};
+
+	count_stacks(view, &quality);
+
+	/* The binomial interval at its widest, which is for a share of one half. */
+	if (view->total.samples)
+		quality.error_bar = 0.98 / sqrt((double)view->total.samples);
+	if (cpu != NOT_MEASURED && wall != NOT_MEASURED && wall)
+		quality.busy = (double)cpu / (double)wall;
+	if (cpu != NOT_MEASURED && cpu && (metric->traits & METRIC_CPU_TIME) &&
+	    metric->unit == UNIT_NANOSECONDS)
+		quality.coverage = (double)view->total.value / (double)cpu;
+	return quality;
+}
+
+static double unseen_kernel_cost(const struct profile *profile, uint32_t id)
+{
+	const struct metric *metric = &profile->metrics.items[id];
+	const struct run *run = profile_run(profile);
+	struct weight seen = metric_total(profile, id);
+	double in_user_code = (double)seen.value;
+
+	if (seen.samples)
+		in_user_code *= 1 + (double)metric->lost / (double)seen.samples;
+
+	/* Cycles are taken to pass at the same rate in the kernel as outside. */
+	if (metric->unit != UNIT_NANOSECONDS)
+		return run->user ? in_user_code * (double)run->system / (double)run->user : 0;
+
+	/* Time also goes unsampled for other reasons, so claim no more than the system time. */
+	return MIN((double)cpu_time(profile) - in_user_code, (double)run->system);
+}
+
+void account_for_unseen_kernel(struct profile *profile)
+{
+	const uint32_t needed = METRIC_CPU_TIME | METRIC_KERNEL_HIDDEN;
+
+	for (uint32_t id = 1; id < profile->metrics.count; id++) {
+		if ((profile->metrics.items[id].traits & needed) != needed ||
+		    profile_run(profile)->system == NOT_MEASURED)
+			continue;
+
+		double cost = unseen_kernel_cost(profile, id);
+
+		if (cost >= 1 && cost < 0x1p63)
+			vec_push(&profile->samples,
+				 { .value = (uint64_t)cost,
+				   .stack = profile_mark_stack(profile, MARK_UNSEEN_KERNEL),
+				   .metric = id });
+	}
+}

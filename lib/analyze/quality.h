@@ -1,0 +1,29 @@
+/* How far a profile can be trusted. */
+#pragma once
+
+#include "analyze/view.h"
+
+/* Counts are samples. A share is NaN where it is not known. */
+struct quality {
+	uint64_t complete;
+	uint64_t cut;
+	uint64_t lost;
+	uint64_t unnamed;	/* by their innermost frame */
+	uint64_t unseen_kernel; /* in the metric's unit */
+	double error_bar;	/* any share is within this of the truth, 19 times in 20 */
+	double busy;		/* CPU time over wall time */
+	double coverage;	/* the part of the CPU time that the profile accounts for */
+};
+
+struct quality assess_quality(const struct view *view);
+
+static inline bool is_mostly_waiting(const struct quality *quality)
+{
+	return quality->busy < 0.5;
+}
+
+/*
+ * Without privilege, the kernel drops the samples that fall inside it. Add one derived sample for
+ * that time, lest a program that is mostly system calls look idle. Call before naming.
+ */
+void account_for_unseen_kernel(struct profile *profile);

@@ -1,0 +1,90 @@
+#include "base/memory.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void (*on_exhaustion)(void);
+
+void memory_on_exhaustion(void (*handler)(void))
+{
+	on_exhaustion = handler;
+}
+
+static void *or_die(void *allocated)
+{
+	if (allocated)
+		return allocated;
+	if (on_exhaustion)
+		on_exhaustion();
+	abort();
+}
+
+void *memory_new(size_t count, size_t size)
+{
+	return or_die(calloc(MAX(count, 1), size));
+}
+
+void *memory_resize(void *old, size_t count, size_t size)
+{
+	return or_die(reallocarray(old, MAX(count, 1), size));
+}
+
+char *string_copy(const char *text)
+{
+	return or_die(strdup(text));
+}
+
+char *string_vformat(const char *format, va_list arguments)
+{
+	char *text;
+
+	return or_die(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *string_format(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *text = string_vformat(format, arguments);
+	va_end(arguments);
+	return text;
+}
+
+struct arena_block {
+	struct arena_block *older;
+	char bytes[];
+};
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+	size = (size + 7) & ~(size_t)7;
+	if (size > arena->left) {
+		size_t room = MAX(size, 64 * KIB);
+		struct arena_block *block = memory_resize(NULL, 1, sizeof(*block) + room);
+
+		block->older = arena->blocks;
+		*arena = (struct arena){ .blocks = block, .next = block->bytes, .left = room };
+	}
+	arena->next += size;
+	arena->left -= size;
+	return arena->next - size;
+}
+
+const char *arena_string(struct arena *arena, const char *text)
+{
+	size_t size = strlen(text) + 1;
+
+	return memcpy(arena_alloc(arena, size), text, size);
+}
+
+void arena_free(struct arena *arena)
+{
+	while (arena->blocks) {
+		struct arena_block *older = arena->blocks->older;
+
+		free(arena->blocks);
+		arena->blocks = older;
+	}
+	*arena = (struct arena){ 0 };
+}

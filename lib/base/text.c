@@ -1,0 +1,179 @@
+#include "base/text.h"
+
+uint32_t text_next(const char **text)
+{
+	static const uint32_t least[] = { 0, 0x80, 0x800, 0x10000 };
+	const unsigned char *bytes = (const unsigned char *)(*text)++;
+
+	if (bytes[0] < 0x80)
+		return bytes[0];
+	if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+		return REPLACEMENT_CHARACTER;
+
+	int more = 1 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+	uint32_t character = bytes[0] & (0x3f >> more);
+
+	for (int i = 1; i <= more; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return REPLACEMENT_CHARACTER;
+		character = character << 6 | (bytes[i] & 0x3f);
+	}
+	if (character < least[more] || character > 0x10ffff || character >> 11 == 0xd800 >> 11)
+		return REPLACEMENT_CHARACTER;
+	*text += more;
+	return character;
+}
+
+void text_put(buffer *out, uint32_t character)
+{
+	static const unsigned char lead[] = { 0, 0xc0, 0xe0, 0xf0 };
+	int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+
+	vec_push(out, (char)(lead[more] | character >> 6 * more));
+	while (more--)
+		vec_push(out, (char)(0x80 | (character >> 6 * more & 0x3f)));
+}
+
+static bool within(uint32_t character, uint32_t first, uint32_t last)
+{
+	return character >= first && character <= last;
+}
+
+bool text_is_control(uint32_t character)
+{
+	return character < 0x20 || within(character, 0x7f, 0x9f) ||
+	       within(character, 0x2028, 0x202e) || within(character, 0x2066, 0x2069);
+}
+
+static uint32_t next_safe(const char **text)
+{
+	uint32_t character = text_next(text);
+
+	if (character == '\t')
+		return ' ';
+	return text_is_control(character) ? REPLACEMENT_CHARACTER : character;
+}
+
+void text_add_safe(buffer *out, const char *text)
+{
+	while (*text)
+		text_put(out, next_safe(&text));
+}
+
+/* wcwidth would depend on the locale, and a report should not. */
+static size_t width_of(uint32_t character)
+{
+	static const uint32_t wide[][2] = {
+		{ 0x1100, 0x115f }, { 0x2e80, 0xa4cf }, { 0xac00, 0xd7a3 },   { 0xf900, 0xfaff },
+		{ 0xfe30, 0xfe6f }, { 0xff00, 0xff60 }, { 0x1f300, 0x1faff }, { 0x20000, 0x3fffd },
+	};
+
+	if (within(character, 0x300, 0x36f) || within(character, 0x200b, 0x200f))
+		return 0;
+	for (size_t i = 0; i < COUNT_OF(wide) && character >= wide[i][0]; i++)
+		if (character <= wide[i][1])
+			return 2;
+	return 1;
+}
+
+size_t text_width(const char *text)
+{
+	size_t width = 0;
+
+	while (*text)
+		width += width_of(next_safe(&text));
+	return width;
+}
+
+size_t text_add_fitted(buffer *out, const char *text, size_t width, enum text_cut cut)
+{
+	size_t whole = text_width(text);
+
+	if (whole <= width) {
+		text_add_safe(out, text);
+		return whole;
+	}
+	if (!width)
+		return 0;
+
+	size_t head = cut == CUT_END ? width - 1 : cut == CUT_MIDDLE ? width / 3 : 0;
+	size_t tail = width - 1 - head;
+	size_t passed = 0, written = 1;
+	bool marked = false;
+
+	while (*text) {
+		uint32_t character = next_safe(&text);
+		size_t columns = width_of(character);
+
+		if (passed + columns <= head || (marked && tail && whole - passed <= tail)) {
+			text_put(out, character);
+			written += columns;
+		} else if (!marked) {
+			buffer_puts(out, "…");
+			marked = true;
+		}
+		passed += columns;
+	}
+	return written;
+}
+
+bool ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text), suffix_length = strlen(suffix);
+
+	return length >= suffix_length && !strcmp(text + length - suffix_length, suffix);
+}
+
+bool starts_with_any(const char *text, const char *const *prefixes)
+{
+	while (*prefixes && !starts_with(text, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
+
+bool contains_any(const char *text, const char *const *parts)
+{
+	while (*parts && !strstr(text, *parts))
+		parts++;
+	return *parts;
+}
+
+bool equals_any(const char *text, const char *const *words)
+{
+	while (*words && strcmp(text, *words) != 0)
+		words++;
+	return *words;
+}
+
+const char *path_base(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+void path_normalise(char *path)
+{
+	char *root = path + (*path == '/');
+	char *out = root;
+	size_t removable = 0;
+
+	for (const char *in = root; *in; in += strspn(in, "/")) {
+		size_t length = strcspn(in, "/");
+		bool up = length == 2 && starts_with(in, "..");
+
+		if (up && removable) {
+			removable--;
+			while (out > root && *--out != '/')
+				;
+		} else if (length > 1 || (length == 1 && *in != '.')) {
+			if (out > root)
+				*out++ = '/';
+			memmove(out, in, length);
+			out += length;
+			removable += !up;
+		}
+		in += length;
+	}
+	*out = '\0';
+}

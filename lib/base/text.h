@@ -1,0 +1,43 @@
+/* Strings that come from outside: names, paths and source lines. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <string.h>
+
+enum { REPLACEMENT_CHARACTER = 0xfffd };
+
+/* Decode one character and step past it. A malformed byte reads as REPLACEMENT_CHARACTER. */
+uint32_t text_next(const char **text);
+void text_put(buffer *out, uint32_t character);
+
+/* Characters that a terminal would obey, or that would reorder or break a line. */
+bool text_is_control(uint32_t character);
+
+/* Append valid UTF-8 in which each control character has become a visible one. */
+void text_add_safe(buffer *out, const char *text);
+
+/* The terminal columns that text_add_safe would fill. */
+size_t text_width(const char *text);
+
+enum text_cut { CUT_END, CUT_START, CUT_MIDDLE };
+
+/* As text_add_safe in at most `width` columns, an ellipsis marking a cut. Returns the columns. */
+size_t text_add_fitted(buffer *out, const char *text, size_t width, enum text_cut cut);
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+bool ends_with(const char *text, const char *suffix);
+
+/* The lists end with NULL. */
+bool starts_with_any(const char *text, const char *const *prefixes);
+bool contains_any(const char *text, const char *const *parts);
+bool equals_any(const char *text, const char *const *words);
+
+const char *path_base(const char *path);
+
+/* Drop "." and "dir/.." components and doubled slashes, in place. */
+void path_normalise(char *path);

@@ -1,0 +1,57 @@
+/*
+ * A recording, from launch or attach to a finished file. In order: capture_new, capture_start,
+ * capture_run, capture_finish, capture_wait, capture_free. The last two hold after any error.
+ */
+#pragma once
+
+#include "capture/attach.h"
+
+struct capture_status {
+	uint64_t elapsed; /* nanoseconds; 0 during the delay */
+	uint64_t samples;
+	uint64_t bytes;
+};
+
+struct capture_options {
+	struct sampling sampling;
+	char *const *command; /* NULL to attach to the targets */
+	struct targets targets;
+	const char *output;
+	uint64_t delay;	   /* nanoseconds */
+	uint64_t duration; /* 0: until the program ends */
+	bool raw;
+	bool read_back; /* the output must be a file that can be read again */
+
+	/* Called a few times a second, and with NULL when the terminal must be left clean. */
+	void (*show_status)(void *context, const struct capture_status *status);
+	struct progress naming;
+	void *context;
+};
+
+struct capture;
+
+/* The options are borrowed. */
+struct capture *capture_new(struct capture_options *options);
+void capture_free(struct capture *capture);
+DEFINE_AUTO_PTR(capture_free, struct capture)
+
+/* On failure, the program has not run and no file has changed. */
+MUST_CHECK struct error *capture_start(struct capture *capture);
+
+/* Record until the program ends, the time is up, or the user interrupts an attach. */
+MUST_CHECK struct error *capture_run(struct capture *capture);
+
+/* Name the frames and complete the file. */
+MUST_CHECK struct error *capture_finish(struct capture *capture);
+
+bool capture_program_runs(const struct capture *capture);
+
+/* Wait for a launched program; its status as a shell gives it, or 0 if there was none. */
+int capture_wait(struct capture *capture);
+
+/* Everything but the samples, which have gone to the file. */
+const struct profile *capture_profile(const struct capture *capture);
+struct capture_status capture_status(const struct capture *capture);
+
+/* With read_back: the data file, whatever has happened to its name since. Borrowed. */
+int capture_file(const struct capture *capture);

@@ -1,0 +1,48 @@
+#include "capture/cpu_times.h"
+
+#include "sys/proc.h"
+
+struct cpu_split cpu_split_read(const struct map *processes, const int_vec *threads)
+{
+	struct cpu_split sum = { 0 };
+	struct proc_stat stat;
+
+	vec_each(tid, threads) {
+		if (proc_thread_stat(*tid, &stat)) {
+			sum.user += stat.user;
+			sum.system += stat.system;
+		}
+	}
+	if (threads->count)
+		return sum;
+	map_each(process, processes) {
+		if (proc_process_stat((pid_t)process->key, &stat)) {
+			sum.user += stat.user + stat.children_user;
+			sum.system += stat.system + stat.children_system;
+		}
+	}
+	return sum;
+}
+
+void cpu_times_update(struct cpu_times *times, struct cpu_split reading, struct profile *profile)
+{
+	struct cpu_split *latest = &times->latest;
+	struct run *run = profile_run(profile);
+	uint64_t counted = profile_counter(profile, "task-clock");
+
+	if (reading.user >= times->at_start.user + latest->user &&
+	    reading.system >= times->at_start.system + latest->system)
+		*latest = (struct cpu_split){ reading.user - times->at_start.user,
+					      reading.system - times->at_start.system };
+
+	uint64_t ticked = latest->user + latest->system;
+	uint64_t total = counted == NOT_MEASURED ? ticked : counted;
+
+	if (total && !ticked) {
+		run->user = run->system = NOT_MEASURED;
+		return;
+	}
+	run->system =
+		total ? (uint64_t)((double)total * (double)latest->system / (double)ticked) : 0;
+	run->user = total - MIN(total, run->system);
+}

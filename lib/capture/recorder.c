@@ -1,0 +1,188 @@
+#include "capture/recorder.h"
+
+#include "sys/proc.h"
+
+#include <errno.h>
+
+struct error *recorder_open(struct recorder *recorder, const struct sampling *sampling, bool is_raw)
+{
+	const struct arch *arch = arch_host();
+	struct profile *profile = &recorder->profile;
+
+	profile_init(profile);
+	ingest_init(&recorder->ingest, profile, arch, true);
+	if (!arch)
+		return error_new(ENOTSUP, "bprof can record on x86-64 only");
+	profile_run(profile)->machine = arch->machine;
+	profile_run(profile)->call_graph = sampling->call_graph;
+	profile_run(profile)->traits = is_raw ? RUN_RAW : 0;
+	TRY(sampler_open(&recorder->sampler, sampling, arch->sample_registers, profile));
+	counters_init(&recorder->counters);
+	if (!counters_have_hardware(&recorder->counters))
+		profile_warn(profile, "no-pmu",
+			     "use real hardware, or turn on the virtual machine's PMU",
+			     "this machine has no hardware counters (no PMU, as in most virtual "
+			     "machines)");
+	return NULL;
+}
+
+void recorder_close(struct recorder *recorder)
+{
+	error_free(recorder->write_failure);
+	store_writer_free(recorder->writer);
+	counters_free(&recorder->counters);
+	sampler_close(&recorder->sampler);
+	ingest_free(&recorder->ingest);
+	profile_free(&recorder->profile);
+}
+
+void recorder_flush(struct recorder *recorder)
+{
+	if (!recorder->write_failure)
+		recorder->write_failure = store_flush(recorder->writer, &recorder->profile);
+}
+
+static void store_raw(struct recorder *recorder, struct cursor bytes, const struct record *record)
+{
+	const struct record_sample *sample = &record->sample;
+	uint8_t *copy = store_add_record(recorder->writer, bytes.left);
+	size_t filled = bytes.left, unfilled = 0;
+
+	/* The part of a stack copy that the kernel skipped holds old ring contents. */
+	if (record->type == PERF_RECORD_SAMPLE && sample->stack_room) {
+		filled = sample->stack.at + sample->stack.left - bytes.at;
+		unfilled = sample->stack_room - sample->stack.left;
+	}
+	memcpy(copy, bytes.at, filled);
+	memset(copy + filled, 0, unfilled);
+	memcpy(copy + filled + unfilled, bytes.at + filled + unfilled,
+	       bytes.left - filled - unfilled);
+	if (store_wants_flush(recorder->writer))
+		recorder_flush(recorder);
+}
+
+/* On executing a set-id or unreadable file, the kernel reports an exit and stops watching. */
+static void check_exit(struct recorder *recorder, const struct record *record)
+{
+	struct proc_stat stat;
+
+	if (record->pid == record->tid &&
+	    !map_get(&recorder->ingest.tasks.processes, record->pid) &&
+	    proc_thread_stat((pid_t)record->tid, &stat) && !stat.has_ended)
+		profile_warn(&recorder->profile, "detached-at-exec",
+			     "run bprof as the user that it runs as",
+			     "the kernel stopped sampling at the exec of %s, a set-id or "
+			     "unreadable program",
+			     stat.name);
+}
+
+/* Older kernels tell of lost samples only here. */
+static void count_lost(struct recorder *recorder, const struct record *record)
+{
+	const struct stream *stream = ingest_stream(&recorder->ingest, record->stream);
+
+	if (stream)
+		recorder->profile.metrics.items[stream->metric].lost += record->lost;
+}
+
+static void take(void *context, struct cursor bytes)
+{
+	struct recorder *recorder = context;
+	bool is_raw = profile_run(&recorder->profile)->traits & RUN_RAW;
+	struct record record;
+
+	if (recorder->write_failure || !ingest_decode(&recorder->ingest, bytes, &record))
+		return;
+	if (!is_raw || record.type != PERF_RECORD_SAMPLE)
+		ingest_record(&recorder->ingest, &record);
+	if (is_raw)
+		store_raw(recorder, bytes, &record);
+
+	if (record.type == PERF_RECORD_SAMPLE)
+		recorder->samples++;
+	else if (record.type == PERF_RECORD_FORK && recorder->on_fork)
+		recorder->on_fork(recorder->fork_context, &record);
+	else if (record.type == PERF_RECORD_EXIT)
+		check_exit(recorder, &record);
+	else if (record.type == PERF_RECORD_LOST)
+		count_lost(recorder, &record);
+	else if (record.type == PERF_RECORD_THROTTLE)
+		profile_warn(
+			&recorder->profile, "throttled", "sample slower",
+			"the kernel throttled the sampling, so some of the run has fewer samples");
+}
+
+static void add_thread_name(buffer *records, pid_t pid, pid_t tid)
+{
+	struct proc_stat stat;
+
+	if (proc_thread_stat(tid, &stat))
+		record_encode_comm(records, &(struct record){ .pid = pid,
+							      .tid = tid,
+							      .time = sys_now(),
+							      .comm.name = stat.name });
+}
+
+void recorder_survey(struct recorder *recorder, pid_t pid)
+{
+	AUTO_BUFFER buffer records = { 0 };
+	AUTO_BUFFER buffer file = { 0 };
+	AUTO_VEC int_vec tids = { 0 };
+	struct proc_mapping mapping;
+
+	/* Once the leader has ended, only the other threads show the mappings. */
+	pid_t witness = proc_live_thread(pid);
+	char *maps = proc_read(&file, "/proc/%d/maps", witness);
+
+	if (!maps)
+		return;
+	add_thread_name(&records, pid, pid);
+	proc_threads(pid, &tids);
+	vec_each(tid, &tids)
+		add_thread_name(&records, pid, *tid);
+	while (proc_next_mapping(&maps, &mapping))
+		if (mapping.executable)
+			record_encode_mmap(
+				&records, &(struct record){ .pid = pid,
+							    .tid = witness,
+							    .time = sys_now(),
+							    .mmap = { mapping.start,
+								      mapping.end - mapping.start,
+								      mapping.offset, mapping.inode,
+								      .path = mapping.path } });
+	for (struct cursor rest = cursor_over(records.items, records.count); rest.left;)
+		take(recorder, record_next(&rest));
+}
+
+/* The kernel does not report mremap, and drops news when the ring for it is full. */
+static void rescan(struct recorder *recorder)
+{
+	struct ingest *ingest = &recorder->ingest;
+	AUTO_VEC int_vec pids = { 0 };
+
+	map_each(entry, recorder->may_have_lost_news ? &ingest->tasks.processes : &ingest->unmapped)
+		vec_push(&pids, (int)entry->key);
+	map_free(&ingest->unmapped);
+	recorder->may_have_lost_news = false;
+	vec_each(pid, &pids)
+		recorder_survey(recorder, *pid);
+}
+
+void recorder_drain(struct recorder *recorder)
+{
+	struct ring_fill fill = ring_set_drain(&recorder->sampler.rings, take, recorder);
+	uint64_t now = sys_now();
+
+	sampler_adapt(&recorder->sampler, fill.samples, now);
+	if (fill.news > 0.95) {
+		recorder->may_have_lost_news = true;
+		profile_warn(&recorder->profile, "lost-mappings", "raise ulimit -l",
+			     "the recorder fell behind and missed news of processes and libraries; "
+			     "frames from that time may be unnamed or misnamed");
+	}
+	if ((recorder->may_have_lost_news || recorder->ingest.unmapped.count) &&
+	    now >= recorder->next_rescan) {
+		rescan(recorder);
+		recorder->next_rescan = now + 10 * MILLISECOND + 50 * (sys_now() - now);
+	}
+}

@@ -1,0 +1,37 @@
+/* The path from the rings to the file. Private to this folder. */
+#pragma once
+
+#include "event/counters.h"
+#include "event/sampler.h"
+#include "ingest/ingest.h"
+#include "store/writer.h"
+
+struct recorder {
+	struct profile profile;
+	struct sampler sampler;
+	struct counters counters;
+	struct ingest ingest;
+	struct store_writer *writer;
+	struct error *write_failure; /* from then on nothing more is written */
+	uint64_t samples;
+	uint64_t next_rescan;
+	bool may_have_lost_news;
+
+	/* Told of each fork, if set. */
+	void (*on_fork)(void *context, const struct record *record);
+	void *fork_context;
+};
+
+/* The recorder must be zeroed and must not move. Call recorder_close even after an error. */
+MUST_CHECK struct error *recorder_open(struct recorder *recorder, const struct sampling *sampling,
+				       bool is_raw);
+void recorder_close(struct recorder *recorder);
+
+/* Take in all that the kernel has written so far. */
+void recorder_drain(struct recorder *recorder);
+
+/* Learn a process's threads and mappings from /proc, as the kernel reports only new ones. */
+void recorder_survey(struct recorder *recorder, pid_t pid);
+
+/* Write what is new. A failure is kept in write_failure. */
+void recorder_flush(struct recorder *recorder);

@@ -1,0 +1,28 @@
+/* While it records, bprof takes signals from a descriptor, so none can cut a write short. */
+#pragma once
+
+#include "base/error.h"
+
+#include <signal.h>
+
+struct signals {
+	int fd; /* readable when there is one to take */
+	sigset_t old_mask;
+};
+
+MUST_CHECK struct error *signals_catch(struct signals *signals);
+
+/* Drop those that wait, and let later ones act as they usually do. */
+void signals_release(struct signals *signals);
+
+struct signal_news {
+	bool asked_to_stop;
+	bool child_changed;
+	bool suspended; /* by Ctrl-Z: tidy the terminal, then call signals_suspend */
+};
+
+/* Take all that wait. Those sent to bprof alone are passed on to `child`, unless it is 0. */
+struct signal_news signals_take(const struct signals *signals, pid_t child);
+
+/* Stop as Ctrl-Z would have. Returns on being continued. */
+void signals_suspend(void);

@@ -1,0 +1,156 @@
+/* One walk down a unit's tree of entries, into only those functions that hold a query. */
+#include "dwarf/reader.h"
+
+#include "base/text.h"
+
+#include <dwarf.h>
+
+enum { MAX_NESTING = 500 };
+
+struct walk {
+	struct reader *reader;
+	size_t unanswered;
+	bool is_thorough; /* look inside every function, for lambdas and nested functions */
+
+	/* Evidence about optimisation, for compilers that do not record their flags. */
+	size_t variables_on_stack;
+	size_t other_variables;
+	bool describes_calls;
+};
+
+static struct source_scope *new_scope(struct reader *reader, Dwarf_Die *entry,
+				      const struct source_scope *caller)
+{
+	struct source_scope *scope = arena_alloc(reader->arena, sizeof(*scope));
+	Dwarf_Attribute attribute;
+
+	*scope = (struct source_scope){ .function = functions_describe(reader, entry),
+					.caller = caller };
+	if (caller) {
+		scope->call_file =
+			lines_file(reader, dwarf_attr(entry, DW_AT_call_file, &attribute));
+		scope->call_line = attribute_number(dwarf_attr(entry, DW_AT_call_line, &attribute));
+	}
+	return scope;
+}
+
+/* Move the caller's queries that lie in this entry into a new scope; NULL if there are none. */
+static const struct source_scope *enter(struct walk *walk, Dwarf_Die *entry,
+					const struct source_scope *caller)
+{
+	struct reader *reader = walk->reader;
+	const struct source_scope *scope = NULL;
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;) {
+		if (is_discarded(reader, start))
+			continue;
+		each_query(query, reader, start, end) {
+			if (query->scope != caller)
+				continue;
+			scope = scope ? scope : new_scope(reader, entry, caller);
+			query->scope = scope;
+			walk->unanswered -= !caller;
+		}
+	}
+	return scope;
+}
+
+static void weigh_variable(struct walk *walk, Dwarf_Die *variable)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Block place;
+
+	if (!dwarf_attr(variable, DW_AT_location, &attribute) ||
+	    dwarf_whatform(&attribute) != DW_FORM_exprloc || dwarf_formblock(&attribute, &place) ||
+	    !place.length || (place.data[0] >= DW_OP_reg0 && place.data[0] <= DW_OP_reg31))
+		walk->other_variables++;
+	else if (place.data[0] == DW_OP_fbreg)
+		walk->variables_on_stack++;
+}
+
+static void visit_children(struct walk *walk, Dwarf_Die *parent, const struct source_scope *scope,
+			   int depth);
+
+static void visit(struct walk *walk, Dwarf_Die *entry, const struct source_scope *scope, int depth)
+{
+	const struct source_scope *inner;
+
+	switch (dwarf_tag(entry)) {
+	case DW_TAG_subprogram:
+		inner = enter(walk, entry, NULL);
+		if (inner)
+			walk->describes_calls |= dwarf_hasattr(entry, DW_AT_call_all_calls) ||
+						 dwarf_hasattr(entry, DW_AT_GNU_all_call_sites);
+		if (inner || walk->is_thorough)
+			visit_children(walk, entry, inner, depth);
+		break;
+	case DW_TAG_inlined_subroutine:
+		if (scope && (inner = enter(walk, entry, scope)))
+			visit_children(walk, entry, inner, depth);
+		break;
+	case DW_TAG_variable:
+	case DW_TAG_formal_parameter:
+		if (scope)
+			weigh_variable(walk, entry);
+		break;
+	case DW_TAG_lexical_block:
+	case DW_TAG_try_block:
+	case DW_TAG_catch_block:
+	case DW_TAG_namespace:
+	case DW_TAG_module:
+		visit_children(walk, entry, scope, depth);
+		break;
+	case DW_TAG_class_type:
+	case DW_TAG_structure_type:
+	case DW_TAG_union_type:
+	case DW_TAG_enumeration_type:
+		if (walk->is_thorough)
+			visit_children(walk, entry, NULL, depth);
+		break;
+	default:
+		break;
+	}
+}
+
+static void visit_children(struct walk *walk, Dwarf_Die *parent, const struct source_scope *scope,
+			   int depth)
+{
+	Dwarf_Die child;
+	int status = depth < MAX_NESTING ? dwarf_child(parent, &child) : 1;
+
+	for (; !status && (scope || walk->unanswered); status = dwarf_siblingof(&child, &child))
+		visit(walk, &child, scope, depth + 1);
+	if (status < 0)
+		walk->reader->problems |= LOOKUP_DAMAGED;
+}
+
+static bool looks_unoptimised(const struct walk *walk, Dwarf_Die *unit)
+{
+	Dwarf_Attribute attribute;
+	const char *producer = dwarf_formstring(dwarf_attr(unit, DW_AT_producer, &attribute));
+	const char *level = NULL;
+
+	if (!producer)
+		return false;
+	for (const char *flag = producer; (flag = strstr(flag, " -O")); flag++)
+		level = flag + 3;
+	if (level)
+		return *level == '0';
+	if (starts_with(producer, "GNU "))
+		return !starts_with(producer, "GNU AS") && strstr(producer, " -");
+
+	/* LLVM, and so rustc, gives every variable a fixed slot unless it optimises. */
+	return strstr(producer, "clang") && !walk->describes_calls &&
+	       walk->variables_on_stack > 4 * walk->other_variables;
+}
+
+bool scopes_answer(struct reader *reader, Dwarf_Die *unit, size_t queries)
+{
+	struct walk walk = { .reader = reader, .unanswered = queries };
+
+	visit_children(&walk, unit, NULL, 0);
+	walk.is_thorough = true;
+	visit_children(&walk, unit, NULL, 0);
+	return looks_unoptimised(&walk, unit);
+}

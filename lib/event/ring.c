@@ -1,0 +1,83 @@
+#include "event/ring.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct perf_event_attr ring_dummy_attr(void)
+{
+	return event_attr(&(struct event){ .type = PERF_TYPE_SOFTWARE,
+					   .config = PERF_COUNT_SW_DUMMY,
+					   .exclude_kernel = true });
+}
+
+struct error *ring_open(struct ring *ring, int cpu, size_t size)
+{
+	struct perf_event_attr attr = ring_dummy_attr();
+
+	*ring = (struct ring){ .fd = -1, .size = size };
+	attr.watermark = 1;
+	attr.wakeup_watermark = size / 4;
+	TRY(event_open("a ring buffer", &attr, 0, cpu, -1, &ring->fd));
+
+	void *mapped =
+		mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+
+	if (mapped == MAP_FAILED && (errno == EPERM || errno == ENOMEM))
+		return error_with_fix(
+			ENOMEM,
+			"end other profilers, or raise ulimit -l or kernel.perf_event_mlock_kb",
+			"the limit on locked memory leaves no room for ring buffers");
+	if (mapped == MAP_FAILED)
+		return error_from_errno("cannot map a ring buffer");
+	ring->control = mapped;
+	return NULL;
+}
+
+void ring_close(struct ring *ring)
+{
+	if (ring->control)
+		munmap(TAKE(ring->control), getpagesize() + ring->size);
+	file_close_at(&ring->fd);
+	vec_free(&ring->unwrapped);
+}
+
+struct error *ring_connect(const struct ring *ring, int event_fd)
+{
+	if (sys->perf_event_ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+		return error_from_errno("cannot connect an event to its ring buffer");
+	return NULL;
+}
+
+size_t ring_refresh(struct ring *ring)
+{
+	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	return ring->head - ring->tail;
+}
+
+struct cursor ring_peek(struct ring *ring)
+{
+	if (ring->tail == ring->head)
+		return cursor_over(NULL, 0);
+
+	/* Records are aligned to 8 bytes, so a header never wraps. */
+	const char *data = (const char *)ring->control + ring->control->data_offset;
+	size_t at = ring->tail & (ring->size - 1);
+	size_t size = ((const struct perf_event_header *)(data + at))->size;
+	size_t before_end = ring->size - at;
+
+	if (size <= before_end)
+		return cursor_over(data + at, size);
+	ring->unwrapped.count = 0;
+	buffer_add(&ring->unwrapped, data + at, before_end);
+	buffer_add(&ring->unwrapped, data, size - before_end);
+	return cursor_over(ring->unwrapped.items, size);
+}
+
+void ring_pop(struct ring *ring, struct cursor record)
+{
+	ring->tail += record.left;
+	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+}

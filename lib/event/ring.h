@@ -1,0 +1,35 @@
+/*
+ * One CPU's ring buffer. It is owned by an idle event on bprof itself, so it stays pollable
+ * whichever of the watched threads end. One reader per ring.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "event/event.h"
+
+struct ring {
+	int fd; /* readable when a quarter full */
+	struct perf_event_mmap_page *control;
+	size_t size;
+	uint64_t head;
+	uint64_t tail;
+	buffer unwrapped;
+};
+
+/* `size` is a power of two and at least a page. The code is ENOMEM if it is more than allowed. */
+MUST_CHECK struct error *ring_open(struct ring *ring, int cpu, size_t size);
+void ring_close(struct ring *ring);
+
+/* Send an event's records here. It must be bound to the same CPU. */
+MUST_CHECK struct error *ring_connect(const struct ring *ring, int event_fd);
+
+/* Take notice of what the kernel has written so far. Returns the unread bytes. */
+size_t ring_refresh(struct ring *ring);
+
+/* The oldest unread record as of the last refresh, or an empty cursor. Valid until ring_pop. */
+struct cursor ring_peek(struct ring *ring);
+void ring_pop(struct ring *ring, struct cursor record);
+
+/* An event that counts nothing, for carrying records. */
+struct perf_event_attr ring_dummy_attr(void);

@@ -1,0 +1,120 @@
+#include "ingest/ingest.h"
+
+void ingest_init(struct ingest *ingest, struct profile *profile, const struct arch *arch,
+		 bool is_live)
+{
+	*ingest = (struct ingest){ .profile = profile,
+				   .binaries = { .profile = profile, .is_live = is_live },
+				   .tasks.profile = profile };
+	walker_init(&ingest->walker, &ingest->binaries, arch);
+}
+
+void ingest_free(struct ingest *ingest)
+{
+	walker_free(&ingest->walker);
+	tasks_free(&ingest->tasks);
+	binaries_free(&ingest->binaries);
+	map_free(&ingest->streams);
+	map_free(&ingest->sampled_through);
+	map_free(&ingest->unmapped);
+	vec_free(&ingest->by_stack);
+}
+
+const struct stream *ingest_stream(struct ingest *ingest, uint64_t id)
+{
+	const struct stream *streams = ingest->profile->streams.items;
+
+	for (size_t *done = &ingest->streams_indexed; *done < ingest->profile->streams.count;
+	     ++*done)
+		map_set(&ingest->streams, streams[*done].id, *done + 1);
+
+	uint64_t number = map_get(&ingest->streams, id);
+
+	return number ? &streams[number - 1] : NULL;
+}
+
+bool ingest_decode(struct ingest *ingest, struct cursor bytes, struct record *record)
+{
+	if (record_type(bytes) != PERF_RECORD_SAMPLE)
+		return record_decode(bytes, (struct record_layout){ 0 }, record);
+
+	const struct stream *stream = ingest_stream(ingest, record_stream_id(bytes));
+
+	return stream &&
+	       record_decode(bytes,
+			     (struct record_layout){ stream->sample_type, stream->register_mask },
+			     record);
+}
+
+/*
+ * A thread that is born during an attach may inherit events and get its own as well. Either set
+ * samples it in full, so on each CPU only the first one to speak is heard.
+ */
+static bool is_duplicate(struct ingest *ingest, uint32_t thread, const struct stream *stream)
+{
+	uint64_t key = key_of_pair(thread, stream->cpu << 16 | stream->metric);
+	uint64_t opened_on = (uint64_t)stream->tid + 1;
+
+	if (!(profile_run(ingest->profile)->traits & RUN_ATTACHED))
+		return false;
+	if (!map_get(&ingest->sampled_through, key))
+		map_set(&ingest->sampled_through, key, opened_on);
+	return map_get(&ingest->sampled_through, key) != opened_on;
+}
+
+static void take_sample(struct ingest *ingest, const struct record *record)
+{
+	struct profile *profile = ingest->profile;
+	const struct stream *stream = ingest_stream(ingest, record->stream);
+	struct live_thread *thread = tasks_thread(&ingest->tasks, record->pid, record->tid);
+	struct sample sample = {
+		.time = record->time - MIN(record->time, profile_run(profile)->began),
+		.value = stream->period ? stream->period : record->sample.period,
+		.thread = tasks_thread_row(&ingest->tasks, thread),
+		.metric = stream->metric,
+		.count = 1,
+	};
+
+	if (is_duplicate(ingest, sample.thread, stream))
+		return;
+	sample.stack = walker_stack(&ingest->walker, thread, &record->sample);
+	vec_push(&profile->samples, sample);
+	vec_resize(&ingest->by_stack, profile->stacks.count);
+	weight_add(&ingest->by_stack.items[sample.stack], (struct weight){ 1, 1 });
+	if (ingest->walker.met_unmapped_code)
+		map_set(&ingest->unmapped, record->pid, true);
+}
+
+static void take_mmap(struct ingest *ingest, const struct record *record)
+{
+	const struct record_mmap *mmap = &record->mmap;
+	uint32_t module = binaries_identify(&ingest->binaries, record);
+	bool is_anonymous = ingest->profile->modules.items[module].kind == MODULE_ANONYMOUS;
+
+	tasks_mmap(&ingest->tasks, record,
+		   (struct mapping){ mmap->start, mmap->start + mmap->length,
+				     is_anonymous ? mmap->start : mmap->offset, module });
+}
+
+void ingest_record(struct ingest *ingest, const struct record *record)
+{
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		take_sample(ingest, record);
+		break;
+	case PERF_RECORD_MMAP2:
+		take_mmap(ingest, record);
+		break;
+	case PERF_RECORD_COMM:
+		tasks_comm(&ingest->tasks, record);
+		break;
+	case PERF_RECORD_FORK:
+		tasks_fork(&ingest->tasks, record);
+		break;
+	case PERF_RECORD_EXIT:
+		tasks_exit(&ingest->tasks, record);
+		break;
+	default:
+		break;
+	}
+}

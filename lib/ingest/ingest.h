@@ -1,0 +1,35 @@
+/* Kernel records in, a profile out. Live recordings and raw files both come this way. */
+#pragma once
+
+#include "analyze/view.h"
+#include "ingest/walker.h"
+#include "symbol/namer.h"
+
+struct ingest {
+	struct profile *profile;
+	struct binaries binaries;
+	struct tasks tasks;
+	struct walker walker;
+	struct map streams; /* index plus one, by id */
+	size_t streams_indexed;
+	struct map sampled_through; /* see is_duplicate */
+	weight_vec by_stack;	    /* samples so far, which may have left the profile */
+	struct map unmapped;	    /* the pids whose mappings seem to be out of date */
+};
+
+/* `is_live`: the processes are running on this machine now. Do not move the struct afterwards. */
+void ingest_init(struct ingest *ingest, struct profile *profile, const struct arch *arch,
+		 bool is_live);
+void ingest_free(struct ingest *ingest);
+
+/* The profile's stream with this id, or NULL. */
+const struct stream *ingest_stream(struct ingest *ingest, uint64_t id);
+
+/* False if the record is malformed, or a sample from none of the profile's streams. */
+bool ingest_decode(struct ingest *ingest, struct cursor bytes, struct record *record);
+
+/* Records must come in order of time. */
+void ingest_record(struct ingest *ingest, const struct record *record);
+
+/* finish.c: make the profile self-contained: name its frames, and copy in its hottest lines. */
+void ingest_finish(struct binaries *binaries, const weight_vec *by_stack, struct progress progress);

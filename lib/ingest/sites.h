@@ -1,0 +1,30 @@
+/* The rule cache: from an address in a process to its frame and the rule for leaving it. */
+#pragma once
+
+#include "task/binaries.h"
+#include "task/tasks.h"
+#include "unwind/rules.h"
+
+struct site {
+	uint32_t frame; /* 0 if nothing executable is mapped there */
+	const struct unwind_rule *rule;
+};
+
+struct sites {
+	struct binaries *binaries;
+	struct rule_book book;
+	VEC(const struct unwind_rule *) rule_of_frame;
+	struct map thread_starts; /* by frame: what site_starts_thread found */
+	struct recent_site *recent;
+};
+
+void sites_init(struct sites *sites, struct binaries *binaries, const struct arch *arch);
+void sites_free(struct sites *sites);
+
+struct site site_at(struct sites *sites, const struct live_process *process, uint64_t address);
+
+/* Whether the instruction at `call` is a direct call of the code at `callee`. */
+bool site_calls(struct sites *sites, struct site call, struct site callee);
+
+/* Whether this is the C library's call of main or of a thread's function. */
+bool site_starts_thread(struct sites *sites, struct site site);

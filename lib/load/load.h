@@ -1,0 +1,11 @@
+/* Any file to a profile that is ready to be looked at: unwound and named. */
+#pragma once
+
+#include "base/error.h"
+#include "symbol/namer.h"
+
+/* "-" is standard input. The profile must be fresh from profile_init. */
+MUST_CHECK struct error *load_profile(const char *path, struct profile *profile,
+				      struct progress progress);
+MUST_CHECK struct error *load_profile_from(int fd, const char *name, struct profile *profile,
+					   struct progress progress);

@@ -1,0 +1,170 @@
+#include "object/object.h"
+
+#include "base/buffer.h"
+
+#include <errno.h>
+#include <sys/auxv.h>
+
+char *build_id_text(struct cursor bytes)
+{
+	buffer text = { 0 };
+
+	while (bytes.left)
+		buffer_printf(&text, "%02x", cursor_u8(&bytes));
+	return buffer_string(&text);
+}
+
+static struct cursor file_bytes(const struct object *object, uint64_t offset, uint64_t size)
+{
+	struct cursor file = cursor_over(object->file.bytes, object->file.size);
+
+	cursor_take(&file, offset);
+	return cursor_slice(&file, MIN(size, file.left));
+}
+
+static struct cursor build_id_among(struct cursor notes)
+{
+	while (notes.left) {
+		uint64_t name_size = cursor_u32(&notes), size = cursor_u32(&notes);
+		uint32_t type = cursor_u32(&notes);
+		struct cursor name = cursor_slice(&notes, (name_size + 3) & ~3ULL);
+		struct cursor body = cursor_slice(&notes, (size + 3) & ~3ULL);
+
+		if (type == NT_GNU_BUILD_ID && size <= 64 && !strcmp(cursor_string(&name), "GNU"))
+			return cursor_slice(&body, size);
+	}
+	return notes;
+}
+
+static void read_segments(struct object *object)
+{
+	struct cursor build_id = build_id_among(object_section_bytes(object, ".note.gnu.build-id"));
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(object->elf, i, &header); i++) {
+		if (header.p_type == PT_LOAD)
+			vec_push(&object->segments, { header.p_vaddr, header.p_offset,
+						      header.p_filesz, header.p_flags & PF_X });
+		else if (header.p_type == PT_NOTE && !build_id.left)
+			build_id = build_id_among(
+				file_bytes(object, header.p_offset, header.p_filesz));
+	}
+	object->build_id = build_id_text(build_id);
+}
+
+__attribute__((constructor)) static void start_libelf(void)
+{
+	elf_version(EV_CURRENT);
+}
+
+struct error *object_adopt(struct mapped_file file, const char *name, struct object **out)
+{
+	AUTO_PTR(object_close) struct object *object = NEW(struct object);
+
+	object->path = string_copy(name);
+	object->file = file;
+	object->elf = elf_memory(file.bytes, file.size);
+	if (!gelf_getehdr(object->elf, &object->header))
+		return error_new(ENOEXEC, "%s is not an ELF file", name);
+	read_segments(object);
+	*out = TAKE(object);
+	return NULL;
+}
+
+struct error *object_open(const char *path, struct object **out)
+{
+	struct mapped_file file;
+
+	TRY(mapped_file_open(&file, path));
+	return object_adopt(file, path, out);
+}
+
+struct error *object_open_vdso(struct object **out)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	struct mapped_file copy;
+
+	if (!header)
+		return error_new(ENOENT, "this kernel has no vDSO");
+	TRY(mapped_file_blank(&copy, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)));
+	memcpy(copy.bytes, header, copy.size);
+	return object_adopt(copy, "[vdso]", out);
+}
+
+void object_close(struct object *object)
+{
+	if (!object)
+		return;
+	dwarf_cfi_end(object->eh_frame);
+	dwarf_end(object->dwarf);
+	object_close(object->companion);
+	elf_end(object->elf);
+	mapped_file_close(&object->file);
+	arena_free(&object->arena);
+	vec_free(&object->segments);
+	vec_free(&object->symbols);
+	vec_free(&object->ranges);
+	free(object->build_id);
+	free(object->path);
+	free(object);
+}
+
+bool object_address(const struct object *object, uint64_t offset, uint64_t *address)
+{
+	vec_each(segment, &object->segments) {
+		if (offset - segment->offset < segment->size) {
+			*address = segment->address + (offset - segment->offset);
+			return true;
+		}
+	}
+	return false;
+}
+
+struct cursor object_bytes(const struct object *object, uint64_t address)
+{
+	vec_each(segment, &object->segments) {
+		uint64_t into = address - segment->address;
+
+		if (into < segment->size)
+			return file_bytes(object, segment->offset + into, segment->size - into);
+	}
+	return (struct cursor){ .failed = true };
+}
+
+const char *elf_section_name(Elf *elf, const GElf_Shdr *header)
+{
+	size_t names;
+	const char *name =
+		elf_getshdrstrndx(elf, &names) ? NULL : elf_strptr(elf, names, header->sh_name);
+
+	return name ? name : "";
+}
+
+Elf_Scn *elf_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
+	GElf_Shdr unwanted;
+
+	header = header ? header : &unwanted;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
+		    !strcmp(elf_section_name(elf, header), name))
+			return section;
+	return NULL;
+}
+
+struct cursor object_section_bytes(const struct object *object, const char *name)
+{
+	GElf_Shdr header;
+
+	if (!elf_section(object->elf, name, &header))
+		return (struct cursor){ .failed = true };
+	return file_bytes(object, header.sh_offset, header.sh_size);
+}
+
+Dwarf_CFI *object_eh_frame(struct object *object)
+{
+	if (!object->has_eh_frame)
+		object->eh_frame = dwarf_getcfi_elf(object->elf);
+	object->has_eh_frame = true;
+	return object->eh_frame;
+}

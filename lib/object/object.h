@@ -1,0 +1,100 @@
+/*
+ * An ELF file. "Address" is a virtual address as the file itself states them, before any load
+ * bias. Parts are read on first use, so one object belongs to one thread at a time.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/vec.h"
+#include "object/mapped_file.h"
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+struct segment {
+	uint64_t address;
+	uint64_t offset;
+	uint64_t size; /* in the file */
+	bool executable;
+};
+
+struct symbol {
+	uint64_t start;
+	uint64_t end;
+	const char *name;
+	uint32_t rank; /* among aliases the lowest wins */
+	bool is_plt_stub;
+};
+
+struct code_range {
+	uint64_t start;
+	uint64_t end;
+};
+
+typedef VEC(struct symbol) symbol_vec;
+
+struct object {
+	char *path;
+	struct mapped_file file;
+	Elf *elf;
+	GElf_Ehdr header;
+	char *build_id; /* in hex; "" if it has none */
+	VEC(struct segment) segments;
+	struct arena arena; /* for unpacked sections and made-up names */
+
+	/* Each is valid once its flag is set. Use the functions below. */
+	bool has_symbols, has_ranges, has_companion, has_dwarf, has_eh_frame;
+	symbol_vec symbols;
+	bool only_exported_symbols;
+	VEC(struct code_range) ranges;
+	struct object *companion;
+	Dwarf *dwarf;
+	Dwarf_CFI *eh_frame;
+};
+
+MUST_CHECK struct error *object_open(const char *path, struct object **out);
+
+/* Takes over the file, even on failure. */
+MUST_CHECK struct error *object_adopt(struct mapped_file file, const char *name,
+				      struct object **out);
+
+/* The vDSO of the running kernel. */
+MUST_CHECK struct error *object_open_vdso(struct object **out);
+
+void object_close(struct object *object);
+DEFINE_AUTO_PTR(object_close, struct object)
+
+/* The address at which a byte of the file is loaded. False if it is not. */
+bool object_address(const struct object *object, uint64_t offset, uint64_t *address);
+
+/* The file's bytes from an address to the end of its segment; a failed cursor if there are none. */
+struct cursor object_bytes(const struct object *object, uint64_t address);
+
+/* A section that has contents, or NULL. `header` may be NULL. */
+Elf_Scn *elf_section(Elf *elf, const char *name, GElf_Shdr *header);
+const char *elf_section_name(Elf *elf, const GElf_Shdr *header);
+struct cursor object_section_bytes(const struct object *object, const char *name);
+
+/* Lower-case hex, to be freed. */
+char *build_id_text(struct cursor bytes);
+
+/* symbols.c: the function or PLT stub that covers an address, or NULL. */
+const struct symbol *object_symbol(struct object *object, uint64_t address);
+
+/* symbols.c: whether the names of its local functions are nowhere to be found. */
+bool object_is_stripped(struct object *object);
+
+/* plt.c: append a "NAME@plt" symbol for each stub. The other symbols must be sorted already. */
+void object_find_plt_stubs(struct object *object, symbol_vec *stubs);
+
+/* frame_ranges.c: the .eh_frame entry that covers an address, or NULL. */
+const struct code_range *object_frame_range(struct object *object, uint64_t address);
+
+/* debug_file.c: the separate debug file of this very build, or NULL. */
+struct object *object_companion(struct object *object);
+
+/* debug_sections.c: each is NULL if there is none, and looks in the companion too. */
+Dwarf *object_dwarf(struct object *object);
+Dwarf_CFI *object_debug_frame(struct object *object);
+
+Dwarf_CFI *object_eh_frame(struct object *object);

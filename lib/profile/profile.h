@@ -1,0 +1,218 @@
+/*
+ * The one model: flat tables joined by 32-bit ids. Row 0 of every table that others refer to is
+ * blank and means "none". Fields named like another table are ids into it; text is an id into
+ * `strings`. The numbers of all enums here are stored in data files: append, never renumber.
+ */
+#pragma once
+
+#include "base/intern.h"
+
+#define NOT_MEASURED UINT64_MAX
+
+enum {
+	MAX_NAME_BYTES = 16384,	 /* longer text is cut */
+	MAX_STACK_DEPTH = 65536, /* deeper stacks keep their inner frames and are marked cut */
+	MAX_INLINE_DEPTH = 1024,
+};
+
+enum module_kind {
+	MODULE_UNKNOWN,
+	MODULE_FILE,
+	MODULE_VDSO,
+	MODULE_KERNEL,
+	MODULE_ANONYMOUS, /* code made at run time */
+};
+
+/* What naming found out about a module. */
+enum module_trait {
+	MODULE_STRIPPED = 1 << 0,
+	MODULE_NO_DEBUG_INFO = 1 << 1, /* for at least one of its frames */
+	MODULE_RUST = 1 << 2,
+};
+
+struct module {
+	uint64_t inode;
+	uint64_t size; /* with `modified`, tells builds apart where there is no build id */
+	uint64_t modified;
+	uint32_t path;
+	uint32_t build_id; /* in hex; for the kernel, the boot id */
+	uint32_t kind;
+	uint32_t traits;
+};
+
+/* Frames that stand for something other than code. */
+enum frame_mark {
+	MARK_NONE,
+	MARK_CUT,	    /* the root of every stack whose outer frames are unknown */
+	MARK_UNSEEN_KERNEL, /* kernel time that could not be sampled */
+};
+
+struct frame {
+	uint64_t offset; /* in the module's file; in a caller, the last byte of the call */
+	uint32_t module;
+	uint32_t mark;
+};
+
+/* A stack is its innermost frame and the stack of the caller, which has a lower id. */
+struct stack {
+	uint32_t frame;
+	uint32_t parent;
+};
+
+enum function_trait {
+	FUNCTION_UNNAMED = 1 << 0, /* the name is made up from the module and an address */
+	FUNCTION_UNOPTIMISED = 1 << 1,
+};
+
+struct function {
+	uint32_t name; /* shortened for reading */
+	uint32_t full_name;
+	uint32_t module;
+	uint32_t file; /* where it is declared */
+	uint32_t line;
+	uint32_t traits;
+};
+
+struct location {
+	uint32_t function;
+	uint32_t file;
+	uint32_t line;
+	uint32_t inlined_into; /* the location of the call, which has a lower id */
+};
+
+struct source_line {
+	uint32_t file;
+	uint32_t line;
+	uint32_t text;
+};
+
+/* Each program that a process executes gets a row of its own, and so do its threads. */
+struct process {
+	uint32_t pid;
+	uint32_t name;
+};
+
+struct thread {
+	uint32_t tid;
+	uint32_t process;
+	uint32_t name;
+};
+
+enum metric_unit { UNIT_COUNT, UNIT_NANOSECONDS };
+
+enum metric_trait {
+	METRIC_CPU_TIME = 1 << 0,      /* grows in step with time on the CPU */
+	METRIC_KERNEL_HIDDEN = 1 << 1, /* the kernel's share was wanted, and refused */
+};
+
+struct metric {
+	uint64_t lost; /* samples that the kernel dropped */
+	uint32_t name;
+	uint32_t unit;
+	uint32_t traits;
+	uint32_t frequency; /* in Hz, or 0 for a fixed period */
+};
+
+struct sample {
+	uint64_t time; /* nanoseconds since the recording began */
+	uint64_t value;
+	uint32_t thread;
+	uint32_t stack;
+	uint32_t metric;
+	uint32_t count; /* samples that this row stands for; 0 if the value was derived */
+};
+
+struct counter {
+	uint64_t value; /* scaled up to the whole run, or NOT_MEASURED */
+	uint32_t name;
+	uint32_t running_ppm; /* the share of the run that it really counted */
+};
+
+struct warning {
+	uint32_t code;
+	uint32_t message;
+	uint32_t fix;
+};
+
+/* One open kernel event: what it takes to read its samples again from a raw recording. */
+struct stream {
+	uint64_t id;
+	uint64_t sample_type;
+	uint64_t register_mask;
+	uint64_t period; /* where samples carry none */
+	uint32_t metric;
+	uint32_t cpu;
+	uint32_t tid; /* the thread that it was opened on */
+	uint32_t reserved;
+};
+
+enum call_graph { CALL_GRAPH_AUTO, CALL_GRAPH_DWARF, CALL_GRAPH_FP, CALL_GRAPH_NONE };
+
+enum run_trait {
+	RUN_FINISHED = 1 << 0, /* the recorder wrote all that it meant to */
+	RUN_RAW = 1 << 1,
+	RUN_ATTACHED = 1 << 2,
+};
+
+/* Times are nanoseconds, or NOT_MEASURED. */
+struct run {
+	uint64_t began; /* on CLOCK_MONOTONIC, like the kernel's records */
+	uint64_t date;	/* since 1970 */
+	uint64_t wall;
+	uint64_t user;
+	uint64_t system;
+	uint32_t command;
+	uint32_t machine; /* as in ELF */
+	uint32_t call_graph;
+	uint32_t traits;
+};
+
+struct profile {
+	struct strings strings;
+	VEC(struct run) runs;	    /* exactly one */
+	VEC(struct metric) metrics; /* the first after the blank row is the default */
+	VEC(struct stream) streams;
+	VEC(struct module) modules;
+	VEC(struct process) processes;
+	VEC(struct thread) threads;
+	TABLE(struct frame) frames;
+	TABLE(struct stack) stacks;
+	VEC(struct sample) samples;
+	VEC(struct counter) counters;
+	TABLE(struct warning) warnings;
+
+	/* Filled in by naming. */
+	TABLE(struct function) functions;
+	TABLE(struct location) locations;
+	id_vec frame_locations; /* the innermost location of each frame named so far */
+	VEC(struct source_line) source_lines;
+};
+
+void profile_init(struct profile *profile);
+void profile_free(struct profile *profile);
+
+static inline struct run *profile_run(const struct profile *profile)
+{
+	return profile->runs.items;
+}
+
+/* NULL and "" are both string 0. */
+uint32_t profile_intern(struct profile *profile, const char *text);
+
+static inline const char *profile_text(const struct profile *profile, uint32_t string)
+{
+	return strings_get(&profile->strings, string);
+}
+
+/* The last part of the path, or a name in brackets; NULL for no module. */
+const char *profile_module_name(const struct profile *profile, uint32_t module);
+
+/* A stack of just one marker frame. */
+uint32_t profile_mark_stack(struct profile *profile, enum frame_mark mark);
+
+/* The counter's value, or NOT_MEASURED. */
+uint64_t profile_counter(const struct profile *profile, const char *name);
+
+/* Add a warning unless the same one is there. `fix` may be NULL. */
+void profile_warn(struct profile *profile, const char *code, const char *fix, const char *format,
+		  ...) PRINTF(4);

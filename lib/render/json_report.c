@@ -1,0 +1,253 @@
+/* The report as JSON. Scripts rely on these keys: add, but never rename or remove. */
+#include "render/report.h"
+
+#include "base/json.h"
+
+#include <math.h>
+
+static void add_text(struct json *json, const char *key, const struct profile *profile,
+		     uint32_t string)
+{
+	json_string(json, key, string ? profile_text(profile, string) : NULL);
+}
+
+static void add_measured(struct json *json, const char *key, uint64_t value)
+{
+	if (value == NOT_MEASURED)
+		json_null(json, key);
+	else
+		json_uint(json, key, value);
+}
+
+static void add_place(struct json *json, const struct profile *profile, uint32_t file,
+		      uint32_t line)
+{
+	add_text(json, "file", profile, file);
+	add_measured(json, "line", line ? line : NOT_MEASURED);
+}
+
+static void open_metric(struct json *json, const char *key, const struct profile *profile,
+			uint32_t id)
+{
+	const struct metric *metric = &profile->metrics.items[id];
+
+	json_open(json, key, '{');
+	add_text(json, "name", profile, metric->name);
+	json_string(json, "unit", metric->unit == UNIT_NANOSECONDS ? "nanoseconds" : "count");
+}
+
+static void add_totals(struct json *json, struct weight total)
+{
+	json_uint(json, "samples", total.samples);
+	json_uint(json, "total", total.value);
+}
+
+static void add_metrics(struct json *json, const struct report *report)
+{
+	open_metric(json, "metric", report->profile, report->view->metric);
+	json_close(json, '}');
+	json_open(json, "metrics", '[');
+	for (uint32_t id = 1; id < report->profile->metrics.count; id++) {
+		open_metric(json, NULL, report->profile, id);
+		add_totals(json, metric_total(report->profile, id));
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+	add_totals(json, report->view->total);
+}
+
+static double seconds(uint64_t nanoseconds)
+{
+	return nanoseconds == NOT_MEASURED ? NAN : (double)nanoseconds / 1e9;
+}
+
+static void add_run(struct json *json, const struct profile *profile)
+{
+	static const char *const always[] = { "page-faults", "instructions", "cache-misses",
+					      "branch-misses" };
+	const struct run *run = profile_run(profile);
+
+	add_text(json, "command", profile, run->command);
+	json_open(json, "times", '{');
+	json_number(json, "wall", seconds(run->wall));
+	json_number(json, "user", seconds(run->user));
+	json_number(json, "system", seconds(run->system));
+	json_close(json, '}');
+
+	json_open(json, "counters", '{');
+	vec_each(counter, &profile->counters)
+		add_measured(json, profile_text(profile, counter->name), counter->value);
+	for (size_t i = 0; !profile->counters.count && i < COUNT_OF(always); i++)
+		json_null(json, always[i]);
+	json_close(json, '}');
+}
+
+static void open_function(struct json *json, const struct report *report, uint32_t function)
+{
+	const struct function_key *key = &report->tree.functions.items[function];
+
+	json_open(json, NULL, '{');
+	add_text(json, "name", report->profile, key->name);
+	json_string(json, "module", profile_module_name(report->profile, key->module));
+	add_place(json, report->profile, key->file, key->line);
+}
+
+static void add_callers(struct json *json, const struct report *report, const caller_vec *callers,
+			uint32_t function)
+{
+	size_t count;
+	const struct caller *caller = callers_of(callers, function, &count);
+
+	json_open(json, "callers", '[');
+	for (count = report_rows(report, count); count; count--, caller++) {
+		if (!caller->function)
+			continue;
+		open_function(json, report, caller->function);
+		json_uint(json, "cumulative", caller->value);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void add_functions(struct json *json, const struct report *report)
+{
+	enum report_kind kind = report->options->kind;
+	AUTO_VEC id_vec functions = { 0 };
+	AUTO_VEC caller_vec callers = { 0 };
+
+	rank_functions(&report->tree, kind == REPORT_CUMULATIVE ? RANK_BY_CUMULATIVE : RANK_BY_SELF,
+		       &functions);
+	functions.count = report_rows(report, functions.count);
+	if (kind == REPORT_CALLERS)
+		rank_callers(&report->tree, &callers);
+	json_open(json, "functions", '[');
+	vec_each(function, &functions) {
+		const struct function_cost *cost = &report->tree.costs.items[*function];
+
+		open_function(json, report, *function);
+		json_uint(json, "self", cost->self.value);
+		json_uint(json, "cumulative", cost->cumulative.value);
+		json_null(json, "calls");
+		json_bool(json, "startup", weight_is_zero(cost->past_startup));
+		if (kind == REPORT_CALLERS)
+			add_callers(json, report, &callers, *function);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void add_hot_spots(struct json *json, const struct report *report)
+{
+	AUTO_VEC spot_vec spots = { 0 };
+
+	find_hot_spots(report->view, &spots);
+	spots.count = report_rows(report, spots.count);
+	json_open(json, "hot_spots", '[');
+	vec_each(spot, &spots) {
+		json_open(json, NULL, '{');
+		add_text(json, "function", report->profile,
+			 view_name(report->view, view_function(report->view, spot->location)));
+		add_place(json, report->profile, spot->location->file, spot->location->line);
+		json_uint(json, "self", spot->self.value);
+		add_text(json, "source", report->profile, spot->text);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+/* Flat and depth first, because many parsers cannot nest as deep as a stack. */
+static void add_tree(struct json *json, const struct report *report)
+{
+	const struct call_tree *tree = &report->tree;
+	size_t depth = 0;
+
+	json_open(json, "tree", '[');
+	for (uint32_t id = call_tree_next(tree, 0, true, &depth); id;
+	     id = call_tree_next(tree, id, report_shows_node(report, id), &depth)) {
+		if (!report_shows_node(report, id))
+			continue;
+		open_function(json, report, tree->calls.items[id].function);
+		json_uint(json, "depth", depth - 1);
+		json_uint(json, "self", tree->nodes.items[id].self.value);
+		json_uint(json, "cumulative", tree->nodes.items[id].total.value);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void add_groups(struct json *json, const struct report *report, enum grouping grouping)
+{
+	const struct profile *profile = report->profile;
+	AUTO_VEC group_vec groups = { 0 };
+
+	find_groups(report->view, grouping, &groups);
+	groups.count = report_rows(report, groups.count);
+	json_open(json, report_kind_names[report->options->kind], '[');
+	vec_each(group, &groups) {
+		uint32_t id = group->id;
+		uint32_t process = grouping == BY_THREAD ? profile->threads.items[id].process : id;
+
+		json_open(json, NULL, '{');
+		json_string(json, "name", group_name(profile, grouping, id));
+		if (grouping == BY_MODULE)
+			add_text(json, "path", profile, profile->modules.items[id].path);
+		else
+			add_measured(json, "pid",
+				     id ? profile->processes.items[process].pid : NOT_MEASURED);
+		if (grouping == BY_THREAD)
+			add_measured(json, "tid",
+				     id ? profile->threads.items[id].tid : NOT_MEASURED);
+		add_totals(json, group->weight);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void add_quality(struct json *json, const struct quality *quality)
+{
+	json_open(json, "quality", '{');
+	json_uint(json, "complete_stacks", quality->complete);
+	json_uint(json, "cut_stacks", quality->cut);
+	json_uint(json, "lost_samples", quality->lost);
+	json_uint(json, "unnamed_samples", quality->unnamed);
+	json_uint(json, "unseen_kernel", quality->unseen_kernel);
+	json_number(json, "error_bar_percent", 100 * quality->error_bar);
+	json_number(json, "cpu_covered_percent", 100 * quality->coverage);
+	if (isnan(quality->busy))
+		json_null(json, "mostly_waiting");
+	else
+		json_bool(json, "mostly_waiting", is_mostly_waiting(quality));
+	json_close(json, '}');
+}
+
+static void add_warnings(struct json *json, const struct profile *profile)
+{
+	json_open(json, "warnings", '[');
+	vec_each(warning, &profile->warnings) {
+		json_open(json, NULL, '{');
+		add_text(json, "code", profile, warning->code);
+		add_text(json, "message", profile, warning->message);
+		add_text(json, "fix", profile, warning->fix);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+void json_report(const struct report *report)
+{
+	struct json json = { .out = report->out };
+
+	json_open(&json, NULL, '{');
+	json_uint(&json, "schema", 1);
+	add_metrics(&json, report);
+	add_run(&json, report->profile);
+	add_functions(&json, report);
+	add_hot_spots(&json, report);
+	if (report->options->kind == REPORT_TREE)
+		add_tree(&json, report);
+	if (report_grouping(report) != BY_NOTHING)
+		add_groups(&json, report, report_grouping(report));
+	add_quality(&json, &report->quality);
+	add_warnings(&json, report->profile);
+	json_close(&json, '}');
+}

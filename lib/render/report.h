@@ -1,0 +1,74 @@
+/* A view of a profile as text for a terminal, or as JSON. */
+#pragma once
+
+#include "analyze/groups.h"
+#include "analyze/hot_spots.h"
+#include "analyze/quality.h"
+#include "analyze/ranking.h"
+#include "base/buffer.h"
+
+enum report_kind {
+	REPORT_SUMMARY,
+	REPORT_SELF,
+	REPORT_CUMULATIVE,
+	REPORT_LINES,
+	REPORT_TREE,
+	REPORT_CALLERS,
+	REPORT_THREADS,
+	REPORT_PROCESSES,
+	REPORT_MODULES,
+};
+
+/* In the order of report_kind, ending with NULL. */
+extern const char *const report_kind_names[];
+
+struct report_options {
+	enum report_kind kind;
+	size_t top; /* rows of a table; 0 for all */
+	bool json;
+	bool color;
+	size_t width; /* columns */
+};
+
+/* What every report is made from. Private to this folder. */
+struct report {
+	const struct profile *profile;
+	const struct view *view;
+	const struct report_options *options;
+	struct call_tree tree;
+	struct quality quality;
+	buffer *out;
+};
+
+/* Adds the warnings that follow from the view to `profile`, which is the view's. */
+void report_write(struct profile *profile, const struct view *view,
+		  const struct report_options *options, buffer *out);
+
+/* Just the warnings, for a command whose output has no place for them. */
+void report_warnings(const struct profile *profile, const struct report_options *options,
+		     buffer *out);
+
+static inline size_t report_rows(const struct report *report, size_t available)
+{
+	return report->options->top ? MIN(available, report->options->top) : available;
+}
+
+/* Whether the tree view shows a node: with --top N, those with at least 1/(10 N) of the total. */
+bool report_shows_node(const struct report *report, uint32_t node);
+
+/* The grouping that the report's kind asks for, if any. */
+enum grouping report_grouping(const struct report *report);
+
+/* tables.c */
+void table_of_functions(const struct report *report, enum rank_by by);
+void table_of_hot_spots(const struct report *report);
+void table_of_calls(const struct report *report);
+void table_of_callers(const struct report *report);
+void table_of_groups(const struct report *report, enum grouping grouping);
+
+/* overview.c */
+void overview_of_run(const struct report *report);
+void overview_of_trust(const struct report *report);
+
+/* json_report.c */
+void json_report(const struct report *report);

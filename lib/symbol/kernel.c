@@ -1,0 +1,66 @@
+#include "symbol/kernel.h"
+
+#include "base/text.h"
+#include "sys/sys.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+/* kallsyms gives no sizes; an address this far past a symbol is in unlisted code. */
+enum { LONGEST_FUNCTION = 256 * KIB };
+
+struct nearest {
+	uint64_t start;
+	char name[128]; /* empty if the symbol is not a function */
+};
+
+static void scan(FILE *list, const u64_vec *addresses, struct nearest *nearest)
+{
+	char line[1024], *rest;
+
+	while (fgets(line, sizeof(line), list)) {
+		uint64_t start = strtoull(line, &rest, 16);
+
+		if (!start || strlen(rest) < 4)
+			continue;
+
+		/* The kernel proper comes first and in order; its modules follow, in none. */
+		size_t next = vec_count_up_to(addresses, start - 1);
+		bool is_code = strchr("tTwW", rest[1]) && !strstr(rest, "_etext");
+
+		if (next == addresses->count && is_code && !strchr(rest, '[') &&
+		    start - *vec_last(addresses) < LONGEST_FUNCTION)
+			return;
+		if (next == addresses->count || start < nearest[next].start ||
+		    (start == nearest[next].start && *nearest[next].name))
+			continue;
+		nearest[next].start = start;
+		snprintf(nearest[next].name, sizeof(nearest->name), "%.*s",
+			 is_code ? (int)strcspn(rest + 3, "\t\n") : 0, rest + 3);
+	}
+}
+
+const char **kernel_names(const u64_vec *addresses, struct arena *arena)
+{
+	AUTO_FREE struct nearest *nearest = NEW_ARRAY(struct nearest, addresses->count);
+	const char **names = arena_alloc(arena, addresses->count * sizeof(*names));
+	int fd = sys->open_kernel_file("/proc/kallsyms");
+	FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+
+	if (list) {
+		scan(list, addresses, nearest);
+		fclose(list);
+	}
+
+	/* Each symbol was noted only for the first address above it. */
+	for (size_t i = 0; i < addresses->count; i++) {
+		if (i && !nearest[i].start)
+			nearest[i] = nearest[i - 1];
+
+		bool is_named = *nearest[i].name &&
+				addresses->items[i] - nearest[i].start < LONGEST_FUNCTION;
+
+		names[i] = is_named ? arena_string(arena, nearest[i].name) : NULL;
+	}
+	return names;
+}

@@ -1,0 +1,306 @@
+#include "symbol/namer.h"
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "dwarf/lookup.h"
+#include "symbol/demangle.h"
+#include "symbol/kernel.h"
+#include "sys/proc.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct place {
+	uint64_t address;
+	uint32_t frame;
+};
+
+/* The frames of one module. */
+struct job {
+	struct namer *namer;
+	uint32_t module;
+	const char *module_name;
+	bool is_this_kernel;
+	struct object *object;
+	VEC(struct place) places;
+	unsigned problems;
+	uint32_t traits;
+
+	struct arena arena;
+	struct map functions; /* by the address of what they were made from */
+	struct map callers;   /* the location of the call of each inlined scope */
+};
+
+struct namer {
+	struct profile *profile;
+	pthread_mutex_t profile_lock;
+	VEC(struct job) jobs;
+	struct progress progress;
+	size_t total;
+	atomic_size_t done;
+};
+
+static uint32_t add_function(struct job *job, const char *name, const char *full_name,
+			     const struct source_function *source, uint32_t traits)
+{
+	struct profile *profile = job->namer->profile;
+
+	pthread_mutex_lock(&job->namer->profile_lock);
+	uint32_t id =
+		table_intern(&profile->functions,
+			     { profile_intern(profile, name), profile_intern(profile, full_name),
+			       job->module, profile_intern(profile, source ? source->file : NULL),
+			       source ? source->line : 0, traits });
+	pthread_mutex_unlock(&job->namer->profile_lock);
+	return id;
+}
+
+static uint32_t add_location(struct job *job, uint32_t function, const char *file, uint32_t line,
+			     uint32_t inlined_into)
+{
+	struct profile *profile = job->namer->profile;
+
+	pthread_mutex_lock(&job->namer->profile_lock);
+	uint32_t id = table_intern(&profile->locations,
+				   { function, profile_intern(profile, file), line, inlined_into });
+	pthread_mutex_unlock(&job->namer->profile_lock);
+	return id;
+}
+
+static uint32_t named_function(struct job *job, const void *key, const char *symbol,
+			       const struct source_function *source, uint32_t traits)
+{
+	uint32_t id = map_get(&job->functions, (uintptr_t)key);
+
+	if (id)
+		return id;
+
+	AUTO_BUFFER buffer full = { 0 };
+	AUTO_BUFFER buffer brief = { 0 };
+
+	demangle(symbol, &full, &brief);
+	id = add_function(job, buffer_string(&brief), buffer_string(&full), source, traits);
+	map_set(&job->functions, (uintptr_t)key, id);
+	return id;
+}
+
+/* One function for all the addresses under one entry of the unwind table. */
+static uint32_t unnamed_function(struct job *job, uint64_t address)
+{
+	const struct code_range *range =
+		job->object ? object_frame_range(job->object, address) : NULL;
+	const char *module = job->module_name ? job->module_name : "[unknown]";
+	AUTO_FREE char *name = *module == '[' ? string_copy(module)
+					      : string_format("[%s+0x%" PRIx64 "]", module,
+							      range ? range->start : address);
+
+	return add_function(job, name, name, NULL, FUNCTION_UNNAMED);
+}
+
+static uint32_t function_of(struct job *job, const struct source_query *query,
+			    const struct source_scope *scope)
+{
+	const struct source_function *source = scope ? scope->function : NULL;
+	uint32_t traits = query->is_unoptimised ? FUNCTION_UNOPTIMISED : 0;
+	bool is_inlined = scope && scope->caller;
+
+	/* The symbol table knows public names, and picks one for functions that were folded. */
+	const struct symbol *symbol =
+		is_inlined ? NULL : object_symbol(job->object, query->address);
+
+	if (symbol)
+		return named_function(job, symbol, symbol->name, source, traits);
+	if (source && source->name)
+		return named_function(job, source, source->name, source, traits);
+	return unnamed_function(job, query->address);
+}
+
+static uint32_t call_location(struct job *job, const struct source_query *query,
+			      const struct source_scope *scope)
+{
+	if (!scope || !scope->caller)
+		return 0;
+
+	uint32_t id = map_get(&job->callers, (uintptr_t)scope);
+
+	if (!id) {
+		uint32_t outer = call_location(job, query, scope->caller);
+
+		id = add_location(job, function_of(job, query, scope->caller), scope->call_file,
+				  scope->call_line, outer);
+		map_set(&job->callers, (uintptr_t)scope, id);
+	}
+	return id;
+}
+
+/* Each job writes the locations of its own frames, and the vector does not move meanwhile. */
+static void set_location(struct job *job, const struct place *place, uint32_t location)
+{
+	job->namer->profile->frame_locations.items[place->frame] = location;
+	job->namer->done++;
+}
+
+static void name_from_object(struct job *job)
+{
+	struct cursor comment = object_section_bytes(job->object, ".comment");
+	AUTO_VEC query_vec queries = { 0 };
+
+	vec_each(place, &job->places)
+		vec_push(&queries, { .address = place->address });
+	job->problems = source_lookup(job->object, &queries, &job->arena);
+
+	vec_each(query, &queries) {
+		uint32_t caller = call_location(job, query, query->scope);
+		uint32_t function = function_of(job, query, query->scope);
+
+		set_location(job, &job->places.items[query - queries.items],
+			     add_location(job, function, query->file, query->line, caller));
+	}
+	if (job->problems & LOOKUP_NO_DEBUG_INFO)
+		job->traits |= object_is_stripped(job->object) ? MODULE_STRIPPED : 0;
+
+	/* A Rust program has the standard library's debug information even with none of its own. */
+	vec_each(query, &queries)
+		job->traits |= query->file ? 0 : MODULE_NO_DEBUG_INFO;
+	if (comment.left && memmem(comment.at, comment.left, "rustc", 5))
+		job->traits |= MODULE_RUST;
+}
+
+static void name_without_object(struct job *job)
+{
+	AUTO_VEC u64_vec addresses = { 0 };
+
+	vec_each(place, &job->places)
+		vec_push(&addresses, place->address);
+
+	const char **names = job->is_this_kernel ? kernel_names(&addresses, &job->arena) : NULL;
+
+	vec_each(place, &job->places) {
+		const char *name = names ? names[place - job->places.items] : NULL;
+		uint32_t function = name ? named_function(job, name, name, NULL, 0)
+					 : unnamed_function(job, place->address);
+
+		set_location(job, place, add_location(job, function, NULL, 0, 0));
+	}
+}
+
+static void run_job(void *context, size_t index)
+{
+	struct job *job = &((struct namer *)context)->jobs.items[index];
+
+	vec_sort(&job->places, compare_leading_u64);
+	if (job->object)
+		name_from_object(job);
+	else
+		name_without_object(job);
+	arena_free(&job->arena);
+	map_free(&job->functions);
+	map_free(&job->callers);
+}
+
+static void report_progress(void *context)
+{
+	struct namer *namer = context;
+
+	if (namer->progress.report)
+		namer->progress.report(namer->progress.context, namer->done, namer->total);
+}
+
+static uint32_t mark_location(struct profile *profile, enum frame_mark mark)
+{
+	uint32_t name = profile_intern(profile, mark == MARK_CUT ? "[cut]" : "[kernel]");
+	uint32_t function = table_intern(&profile->functions, { .name = name, .full_name = name });
+
+	return table_intern(&profile->locations, { .function = function });
+}
+
+static struct job new_job(struct namer *namer, struct binaries *binaries, uint32_t id)
+{
+	const struct profile *profile = namer->profile;
+	const struct module *module = &profile->modules.items[id];
+	AUTO_BUFFER buffer boot_id = { 0 };
+
+	return (struct job){
+		.namer = namer,
+		.module = id,
+		.module_name = profile_module_name(profile, id),
+		.is_this_kernel =
+			module->kind == MODULE_KERNEL &&
+			!strcmp(profile_text(profile, module->build_id), proc_boot_id(&boot_id)),
+		.object = binaries_object(binaries, id),
+	};
+}
+
+static void plan_jobs(struct namer *namer, struct binaries *binaries)
+{
+	struct profile *profile = namer->profile;
+	AUTO(map_free) struct map job_numbers = { 0 };
+	size_t first = MAX(profile->frame_locations.count, 1);
+
+	vec_resize(&profile->frame_locations, profile->frames.count);
+	for (size_t id = first; id < profile->frames.count; id++) {
+		struct frame frame = profile->frames.items[id];
+		struct place place = { frame.offset, id };
+
+		if (frame.mark) {
+			profile->frame_locations.items[id] = mark_location(profile, frame.mark);
+			continue;
+		}
+		if (!map_get(&job_numbers, frame.module)) {
+			vec_push(&namer->jobs, new_job(namer, binaries, frame.module));
+			map_set(&job_numbers, frame.module, namer->jobs.count);
+		}
+
+		struct job *job = &namer->jobs.items[map_get(&job_numbers, frame.module) - 1];
+
+		if (job->object)
+			object_address(job->object, frame.offset, &place.address);
+		vec_push(&job->places, place);
+		namer->total++;
+	}
+}
+
+static void report_problems(const struct job *job, const struct binaries *binaries)
+{
+	struct profile *profile = job->namer->profile;
+	struct module *module = &profile->modules.items[job->module];
+	const char *path = profile_text(profile, module->path);
+	const struct error *failure = binaries_failure(binaries, job->module);
+
+	module->traits |= job->traits;
+	if (failure)
+		profile_warn(profile, "missing-binary",
+			     "put that build back and report again, or record again",
+			     "frames in %s have no names: %s", job->module_name, failure->message);
+	if (job->problems & LOOKUP_DAMAGED)
+		profile_warn(profile, "damaged-binary", "rebuild it",
+			     "the debug information of %s is damaged; some lines are missing",
+			     path);
+	if (job->problems & LOOKUP_SPLIT_MISSING)
+		profile_warn(profile, "missing-split-dwarf",
+			     "keep the .dwo files where the build left them",
+			     "the split debug files of %s are gone; inlined calls are missing",
+			     path);
+}
+
+static int larger_job_first(const void *a, const void *b)
+{
+	return COMPARE(((const struct job *)b)->places.count,
+		       ((const struct job *)a)->places.count);
+}
+
+void name_frames(struct binaries *binaries, struct progress progress)
+{
+	struct namer namer = { binaries->profile, PTHREAD_MUTEX_INITIALIZER, .progress = progress };
+
+	binaries_drop_overwritten(binaries);
+	plan_jobs(&namer, binaries);
+	vec_sort(&namer.jobs, larger_job_first);
+	parallel_run(&(struct parallel_work){ namer.jobs.count, &namer, run_job, report_progress });
+	vec_each(job, &namer.jobs) {
+		report_problems(job, binaries);
+		vec_free(&job->places);
+	}
+	vec_free(&namer.jobs);
+}

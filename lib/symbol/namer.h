@@ -1,0 +1,12 @@
+/* Gives frames their functions and lines. Each distinct address is looked up once. */
+#pragma once
+
+#include "task/binaries.h"
+
+struct progress {
+	void (*report)(void *context, size_t done, size_t total); /* may be NULL */
+	void *context;
+};
+
+/* Name every frame of binaries->profile that has no location yet, a module to a core. */
+void name_frames(struct binaries *binaries, struct progress progress);

@@ -1,0 +1,50 @@
+/* What /proc and /sys say. A task can end at any moment, so failure here is ordinary. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <sys/types.h>
+
+/* Replace `out` with the file's contents and return them as a string, or NULL with errno set. */
+char *proc_read(buffer *out, const char *path_format, ...) PRINTF(2);
+
+/* A setting under /proc/sys/kernel. */
+long proc_kernel_setting(const char *name, long fallback);
+
+/* Changes at every boot, as kernel addresses do. */
+const char *proc_boot_id(buffer *out);
+
+void proc_online_cpus(int_vec *cpus);
+
+/* A numeric line of /proc/TID/status, such as "Tgid" or "Uid"; -1 if it is not there. */
+long proc_status_field(pid_t tid, const char *field);
+
+/* Replace `tids` with the threads of a process, in rising order. */
+void proc_threads(pid_t pid, int_vec *tids);
+
+struct proc_stat {
+	char name[16];
+	bool has_ended; /* a zombie, or on its way there */
+	uint64_t user;	/* nanoseconds */
+	uint64_t system;
+	uint64_t children_user; /* of the children that it has waited for */
+	uint64_t children_system;
+};
+
+bool proc_process_stat(pid_t pid, struct proc_stat *stat);
+bool proc_thread_stat(pid_t tid, struct proc_stat *stat);
+
+/* A thread of the process that has not ended, or 0. Its leader may have, before the others. */
+pid_t proc_live_thread(pid_t pid);
+
+struct proc_mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	uint64_t inode;
+	bool executable;
+	const char *path; /* points into the text; "" for anonymous memory */
+};
+
+/* Parse the next line of the text of /proc/PID/maps, which is changed in place. */
+bool proc_next_mapping(char **text, struct proc_mapping *mapping);

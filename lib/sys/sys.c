@@ -1,0 +1,61 @@
+#include "sys/sys.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static int linux_perf_event_open(struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd)
+{
+	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, group_fd, PERF_FLAG_FD_CLOEXEC);
+}
+
+static int linux_ioctl(int fd, unsigned long request, unsigned long argument)
+{
+	return ioctl(fd, request, argument);
+}
+
+static int linux_open(const char *path)
+{
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+const struct sys_table linux_calls = {
+	.perf_event_open = linux_perf_event_open,
+	.perf_event_ioctl = linux_ioctl,
+	.perf_event_read = read,
+	.open_kernel_file = linux_open,
+};
+
+const struct sys_table *sys = &linux_calls;
+
+static uint64_t read_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+uint64_t sys_now(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t sys_date(void)
+{
+	return read_clock(CLOCK_REALTIME);
+}
+
+size_t sys_raise_file_limit(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+
+	struct rlimit raised = { limit.rlim_max, limit.rlim_max };
+
+	return setrlimit(RLIMIT_NOFILE, &raised) ? limit.rlim_cur : raised.rlim_cur;
+}

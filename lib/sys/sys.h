@@ -1,0 +1,27 @@
+/* The calls through which bprof meets the kernel. Tests replace them to play other machines. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+/* Each returns -1 and sets errno on failure. */
+struct sys_table {
+	int (*perf_event_open)(struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd);
+	int (*perf_event_ioctl)(int fd, unsigned long request, unsigned long argument);
+	ssize_t (*perf_event_read)(int fd, void *values, size_t size);
+	int (*open_kernel_file)(const char *path); /* under /proc or /sys, for reading */
+};
+
+extern const struct sys_table linux_calls;
+extern const struct sys_table *sys;
+
+/* Nanoseconds on CLOCK_MONOTONIC, the clock of the kernel's records. */
+uint64_t sys_now(void);
+
+/* Nanoseconds since 1970. */
+uint64_t sys_date(void);
+
+/* Raise the limit on open files as far as allowed, and return it. Children inherit it. */
+size_t sys_raise_file_limit(void);

@@ -1,0 +1,224 @@
+#include "task/binaries.h"
+
+#include "base/text.h"
+#include "sys/proc.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define DELETED " (deleted)"
+
+void binaries_free(struct binaries *binaries)
+{
+	vec_each(binary, &binaries->by_module) {
+		object_close(binary->object);
+		error_free(binary->failure);
+	}
+	vec_free(&binaries->by_module);
+	map_free(&binaries->by_path);
+}
+
+/* Catch up with the profile's modules, which may have been read from a file. */
+static void index_modules(struct binaries *binaries)
+{
+	while (binaries->by_module.count < binaries->profile->modules.count) {
+		uint32_t module = binaries->by_module.count;
+		uint32_t path = binaries->profile->modules.items[module].path;
+
+		vec_push(&binaries->by_module, { .same_path = map_get(&binaries->by_path, path) });
+		if (module)
+			map_set(&binaries->by_path, path, module);
+	}
+}
+
+static uint32_t add_module(struct binaries *binaries, struct module module, struct binary binary)
+{
+	vec_push(&binaries->profile->modules, module);
+	index_modules(binaries);
+	vec_last(&binaries->by_module)->object = binary.object;
+	vec_last(&binaries->by_module)->failure = binary.failure;
+	return binaries->by_module.count - 1;
+}
+
+/* The kernel cuts build ids at 20 bytes. */
+static bool same_build(const char *whole, const char *reported)
+{
+	return strlen(reported) == 40 ? starts_with(whole, reported) : !strcmp(whole, reported);
+}
+
+static uint32_t find_module(struct binaries *binaries, uint32_t path, const char *build_id,
+			    uint64_t inode)
+{
+	index_modules(binaries);
+	for (uint32_t id = map_get(&binaries->by_path, path); id;
+	     id = binaries->by_module.items[id].same_path) {
+		const struct module *module = &binaries->profile->modules.items[id];
+		const struct object *object = binaries->by_module.items[id].object;
+
+		if (*build_id ? !same_build(profile_text(binaries->profile, module->build_id),
+					    build_id)
+			      : module->inode != inode)
+			continue;
+		if (*build_id || !object || !mapped_file_overwritten(&object->file, object->path))
+			return id;
+	}
+	return 0;
+}
+
+static uint32_t special_module(struct binaries *binaries, enum module_kind kind, const char *name)
+{
+	struct module module = { .path = profile_intern(binaries->profile, name), .kind = kind };
+	uint32_t id = find_module(binaries, module.path, "", 0);
+	AUTO_BUFFER buffer boot_id = { 0 };
+
+	if (id)
+		return id;
+	if (binaries->is_live && kind != MODULE_ANONYMOUS)
+		module.build_id = profile_intern(binaries->profile, proc_boot_id(&boot_id));
+	return add_module(binaries, module, (struct binary){ 0 });
+}
+
+uint32_t binaries_kernel(struct binaries *binaries)
+{
+	return special_module(binaries, MODULE_KERNEL, "[kernel]");
+}
+
+static struct error *replaced(const char *path)
+{
+	return error_new(ESTALE, "%s has changed since it was recorded", path);
+}
+
+/* Takes over the path. */
+static struct error *open_mapped(char *path, const struct record_mmap *mmap, const char *build_id,
+				 struct object **out)
+{
+	AUTO_FREE char *owned = path;
+	AUTO_PTR(object_close) struct object *object = NULL;
+
+	TRY(object_open(owned, &object));
+	if (*build_id ? !same_build(object->build_id, build_id) : object->file.inode != mmap->inode)
+		return replaced(owned);
+	*out = TAKE(object);
+	return NULL;
+}
+
+/* The path is that of the process, which may live in a container or have lost the file since. */
+static struct binary open_live(const struct record *record, const char *path, const char *build_id)
+{
+	const struct record_mmap *mmap = &record->mmap;
+	struct binary binary = { 0 };
+	char *others[] = {
+		string_format("/proc/%u/root%s", record->tid, path),
+		string_format("/proc/%u/exe", record->tid),
+		string_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, record->tid, mmap->start,
+			      mmap->start + mmap->length),
+		string_copy(mmap->path),
+	};
+
+	binary.failure = open_mapped(string_copy(path), mmap, build_id, &binary.object);
+	for (size_t i = 0; i < COUNT_OF(others); i++) {
+		if (binary.object)
+			free(others[i]);
+		else
+			error_free(open_mapped(others[i], mmap, build_id, &binary.object));
+	}
+	if (binary.object)
+		error_free(TAKE(binary.failure));
+	return binary;
+}
+
+static bool is_anonymous(const char *path)
+{
+	static const char *const prefixes[] = { "//", "/dev/zero", "/anon_hugepage", "/SYSV",
+						NULL };
+
+	return *path != '/' || starts_with_any(path, prefixes);
+}
+
+uint32_t binaries_identify(struct binaries *binaries, const struct record *record)
+{
+	const struct record_mmap *mmap = &record->mmap;
+
+	/* Below 4 GB lies the vDSO of a 32-bit process, which is not ours. */
+	if (!strcmp(mmap->path, "[vdso]") && mmap->start > UINT32_MAX)
+		return special_module(binaries, MODULE_VDSO, "[vdso]");
+	if (is_anonymous(mmap->path))
+		return special_module(binaries, MODULE_ANONYMOUS, "[anon]");
+
+	AUTO_FREE char *build_id = build_id_text(mmap->build_id);
+	AUTO_FREE char *path = string_copy(mmap->path);
+
+	if (ends_with(path, DELETED))
+		path[strlen(path) - strlen(DELETED)] = '\0';
+
+	struct module module = {
+		.inode = mmap->inode,
+		.path = profile_intern(binaries->profile, path),
+		.kind = MODULE_FILE,
+	};
+	uint32_t known = find_module(binaries, module.path, build_id, mmap->inode);
+	struct binary binary = { 0 };
+
+	if (known)
+		return known;
+	if (binaries->is_live)
+		binary = open_live(record, path, build_id);
+	if (binary.object) {
+		module.inode = binary.object->file.inode;
+		module.size = binary.object->file.size;
+		module.modified = binary.object->file.modified;
+	}
+	module.build_id = profile_intern(binaries->profile,
+					 binary.object ? binary.object->build_id : build_id);
+	return add_module(binaries, module, binary);
+}
+
+static struct error *reopen(const struct profile *profile, const struct module *module,
+			    struct object **out)
+{
+	const char *path = profile_text(profile, module->path);
+	const char *build_id = profile_text(profile, module->build_id);
+	AUTO_PTR(object_close) struct object *object = NULL;
+	AUTO_BUFFER buffer boot_id = { 0 };
+
+	if (module->kind == MODULE_VDSO) {
+		if (strcmp(build_id, proc_boot_id(&boot_id)) != 0)
+			return error_new(ESTALE, "the vDSO was recorded before the last boot");
+		return object_open_vdso(out);
+	}
+	TRY(object_open(path, &object));
+	if (*build_id ? !same_build(object->build_id, build_id)
+		      : object->file.size != module->size ||
+				object->file.modified != module->modified)
+		return replaced(path);
+	*out = TAKE(object);
+	return NULL;
+}
+
+struct object *binaries_object(struct binaries *binaries, uint32_t module)
+{
+	const struct module *row = &binaries->profile->modules.items[module];
+
+	index_modules(binaries);
+
+	struct binary *binary = &binaries->by_module.items[module];
+
+	if (!binary->object && !binary->failure &&
+	    (row->kind == MODULE_FILE || row->kind == MODULE_VDSO))
+		binary->failure = reopen(binaries->profile, row, &binary->object);
+	return binary->failure ? NULL : binary->object;
+}
+
+const struct error *binaries_failure(const struct binaries *binaries, uint32_t module)
+{
+	return binaries->by_module.items[module].failure;
+}
+
+void binaries_drop_overwritten(struct binaries *binaries)
+{
+	/* The object stays open, since cached unwind rules point into it. */
+	vec_each(binary, &binaries->by_module)
+		if (binary->object && !binary->failure &&
+		    mapped_file_overwritten(&binary->object->file, binary->object->path))
+			binary->failure = replaced(binary->object->path);
+}

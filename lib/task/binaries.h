@@ -1,0 +1,38 @@
+/*
+ * The files behind a profile's modules. A module's file is held open from the moment that it is
+ * seen, and no file stands in for another: each is checked by build id, or by inode, size and time.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "object/object.h"
+#include "profile/profile.h"
+#include "record/record.h"
+
+struct binary {
+	struct object *object;
+	struct error *failure; /* why there is no object, once that was tried */
+	uint32_t same_path;    /* the previous module with this path */
+};
+
+struct binaries {
+	struct profile *profile;
+	bool is_live; /* the processes of the records are running on this machine now */
+	VEC(struct binary) by_module;
+	struct map by_path; /* the latest module for each */
+};
+
+void binaries_free(struct binaries *binaries);
+
+/* The module of an mmap record, added to the profile if it is new. */
+uint32_t binaries_identify(struct binaries *binaries, const struct record *record);
+uint32_t binaries_kernel(struct binaries *binaries);
+
+/* NULL for a module that has no file, or whose file is gone or has changed. */
+struct object *binaries_object(struct binaries *binaries, uint32_t module);
+
+/* After binaries_object gave NULL: the reason, or NULL if the module never had a file. */
+const struct error *binaries_failure(const struct binaries *binaries, uint32_t module);
+
+/* Let go of every file that was overwritten in place, and so is no longer what was mapped. */
+void binaries_drop_overwritten(struct binaries *binaries);

@@ -1,0 +1,86 @@
+/* From a frame's registers and the stack to its caller's registers. No I/O and no allocation. */
+#pragma once
+
+#include "base/cursor.h"
+
+#include <elfutils/libdw.h>
+
+enum { MAX_REGISTERS = 32 };
+
+/* Registers go by their DWARF numbers. */
+struct unwind_regs {
+	uint64_t value[MAX_REGISTERS];
+	uint32_t known; /* a bit for each */
+	uint64_t pc;
+};
+
+/* The thread's stack as it was at the sample. */
+struct unwind_memory {
+	uint64_t base; /* the stack pointer, where the copy begins */
+	struct cursor copy;
+};
+
+enum recipe_kind {
+	RECIPE_SUM,	   /* base register plus offset */
+	RECIPE_AT_CFA,	   /* saved at the CFA plus offset */
+	RECIPE_CFA_PLUS,   /* the CFA plus offset */
+	RECIPE_EXPRESSION, /* the value of `ops` */
+	RECIPE_AT_EXPRESSION,
+};
+
+/* How to compute one value of the calling frame. */
+struct recipe {
+	uint8_t kind;
+	uint8_t target; /* the register that it restores */
+	uint8_t base;
+	uint8_t op_count;
+	int32_t offset;
+	const Dwarf_Op *ops;
+};
+
+enum rule_kind {
+	RULE_NONE, /* nothing is known about this address */
+	RULE_ROOT, /* it has no caller */
+	RULE_TABLE,
+	RULE_FRAME_POINTER, /* no table, but the code keeps a frame pointer or is presumed to */
+	RULE_STUB,	    /* no table, and plainly no frame */
+	RULE_MAYBE_LEAF, /* no table: right only if the caller that it finds did call this code */
+};
+
+/* How to step out of the code at one address. */
+struct unwind_rule {
+	uint8_t kind;
+	bool is_signal_frame;	  /* its caller was interrupted, and made no call */
+	bool keeps_frame_pointer; /* so the kernel's walk passes through it rightly */
+	uint8_t saved_count;
+	uint32_t preserved; /* registers that the caller finds unchanged, unless saved */
+	struct recipe cfa;
+	struct recipe return_address;
+	struct recipe saved[];
+};
+
+enum unwind_stop {
+	UNWIND_MORE,
+	UNWIND_ROOT,
+	UNWIND_SHORT_STACK, /* the caller lies beyond the memory at hand */
+	UNWIND_LOST,
+};
+
+/* On UNWIND_MORE the registers are the caller's; otherwise they are untouched. */
+enum unwind_stop unwind_step(const struct unwind_rule *rule, uint8_t stack_pointer,
+			     const struct unwind_memory *memory, struct unwind_regs *regs);
+
+static inline bool unwind_read(const struct unwind_memory *memory, uint64_t address,
+			       uint64_t *value)
+{
+	struct cursor copy = memory->copy;
+
+	cursor_take(&copy, address - memory->base);
+	*value = cursor_u64(&copy);
+	return !copy.failed;
+}
+
+/* Evaluate a DWARF expression of the kind that unwind tables hold. */
+enum unwind_stop unwind_evaluate(const struct recipe *recipe, uint64_t cfa,
+				 const struct unwind_memory *memory, const struct unwind_regs *regs,
+				 uint64_t *result);
