@@ -4,6 +4,7 @@ PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 MANDIR ?= $(PREFIX)/share/man
 BUILD ?= build
+BPF_CC ?= clang
 PYTHON ?= /usr/bin/python3
 
 CFLAGS ?= -O2 -g
@@ -12,13 +13,15 @@ WERROR ?= -Werror
 
 LANGUAGE := -std=gnu17 -D_GNU_SOURCE -DBPROF_VERSION='"$(VERSION)"' -Ilib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
-LIBRARIES := -ldw -lelf -lzstd -ldeflate -lxxhash -liberty -lm -pthread
+LIBRARIES := -ldw -lelf -lzstd -ldeflate -lxxhash -lbpf -liberty -lm -pthread
+BPF_LANGUAGE := -target bpf -Ilib -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-LIB_SOURCES := $(wildcard lib/*/*.c)
+BPF_SOURCES := $(wildcard lib/*/*.bpf.c)
+LIB_SOURCES := $(filter-out $(BPF_SOURCES),$(wildcard lib/*/*.c))
 CMD_SOURCES := $(wildcard cmd/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
-OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES))
+OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(BPF_SOURCES))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 
 .PHONY: all unit-tests sanitized check lint format install uninstall clean
@@ -29,7 +32,14 @@ all: $(BUILD)/bprof
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -Wa,-I$(BUILD)/lib -MMD -MP -c -o $@ $<
+
+$(BUILD)/%.bpf.o: %.bpf.c Makefile
+	@mkdir -p $(@D)
+	$(BPF_CC) $(BPF_LANGUAGE) -Wall -Wextra $(WERROR) -O2 -g -MMD -MP -c -o $@ $<
+
+# Each BPF object is embedded in the file that loads it.
+$(BPF_SOURCES:%.bpf.c=$(BUILD)/%.o): %.o: %.bpf.o
 
 $(BUILD)/internal.a: $(LIB_SOURCES:%.c=$(BUILD)/%.o)
 	rm -f $@

@@ -57,10 +57,8 @@ static void weigh_flaws(const struct view *view, flaw_costs *by_module)
 {
 	const struct profile *profile = view->profile;
 	AUTO_FREE uint32_t *own_frame = NEW_ARRAY(uint32_t, profile->stacks.count);
-	AUTO_FREE bool *is_system = NEW_ARRAY(bool, profile->modules.count);
+	AUTO_FREE bool *is_system = find_system_modules(profile);
 
-	for (size_t id = 0; id < profile->modules.count; id++)
-		is_system[id] = is_system_module(profile, id);
 	for (size_t id = 1; id < profile->stacks.count; id++) {
 		struct stack stack = profile->stacks.items[id];
 		uint32_t module = profile->frames.items[stack.frame].module;

@@ -52,17 +52,16 @@ void find_hot_spots(const struct view *view, spot_vec *spots)
 	AUTO_FREE uint8_t *kinds = NEW_ARRAY(uint8_t, profile->strings.spans.count);
 	AUTO_FREE const struct location **own =
 		NEW_ARRAY(const struct location *, profile->stacks.count);
+	AUTO_FREE bool *is_system = find_system_modules(profile);
 	AUTO(map_free) struct map numbers = { 0 };
 
 	for (size_t id = 1; id < profile->stacks.count; id++) {
 		struct stack stack = profile->stacks.items[id];
 		const struct location *leaf = view_location(view, stack.frame);
-		uint32_t caller = profile->stacks.items[stack.parent].frame;
+		bool in_system = is_system[profile->frames.items[stack.frame].module];
 
-		own[id] = own_location(view, stack.frame, kinds);
-		if (!own[id] && leaf->file &&
-		    profile->frames.items[caller].module ==
-			    profile->frames.items[stack.frame].module)
+		own[id] = in_system ? NULL : own_location(view, stack.frame, kinds);
+		if (!own[id] && (in_system || leaf->file))
 			own[id] = own[stack.parent];
 		if (!weight_is_zero(view->by_stack.items[id]) && (own[id] || leaf->file))
 			charge(spots, &numbers, own[id] ? own[id] : leaf, view->by_stack.items[id]);

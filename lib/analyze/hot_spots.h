@@ -12,7 +12,7 @@ struct hot_spot {
 typedef VEC(struct hot_spot) spot_vec;
 
 /*
- * Costliest first. Standard-library code that was compiled into a binary, inlined or not, is
- * charged to the line of that binary's own code that called it.
+ * Costliest first. Time in the standard library, inlined or not, and in the system's libraries and
+ * the kernel, is charged to the user's line that led there, where the stack has one.
  */
 void find_hot_spots(const struct view *view, spot_vec *spots);

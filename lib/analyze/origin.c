@@ -14,7 +14,7 @@ bool is_standard_file(const char *path)
 	return starts_with_any(path, roots) || contains_any(path, parts);
 }
 
-bool is_system_module(const struct profile *profile, uint32_t module)
+static bool is_system_module(const struct profile *profile, uint32_t module)
 {
 	static const char *const roots[] = { "/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib",
 					     "/bin/",	 "/sbin/",    NULL };
@@ -23,6 +23,15 @@ bool is_system_module(const struct profile *profile, uint32_t module)
 
 	return row->kind != MODULE_FILE || starts_with_any(path, roots) ||
 	       strstr(path, "/rustup/toolchains/") || strstr(path, "/.rustup/");
+}
+
+bool *find_system_modules(const struct profile *profile)
+{
+	bool *is_system = NEW_ARRAY(bool, profile->modules.count);
+
+	for (size_t id = 0; id < profile->modules.count; id++)
+		is_system[id] = is_system_module(profile, id);
+	return is_system;
 }
 
 bool is_runtime_function(const struct profile *profile, const struct function *function)

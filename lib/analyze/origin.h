@@ -6,8 +6,8 @@
 /* A source file of the C, C++, Rust or Go standard library, or another installed header. */
 bool is_standard_file(const char *path);
 
-/* Installed by the distribution or a toolchain, so not the user's to rebuild. */
-bool is_system_module(const struct profile *profile, uint32_t module);
+/* By module, to be freed: whether the distribution or a toolchain installed it. */
+bool *find_system_modules(const struct profile *profile);
 
 /* Code that may stand between a thread's entry point and the user's first function. */
 bool is_runtime_function(const struct profile *profile, const struct function *function);

@@ -16,7 +16,10 @@ static void count_stacks(const struct view *view, struct quality *quality)
 {
 	const struct profile *profile = view->profile;
 	AUTO_FREE bool *is_cut = NEW_ARRAY(bool, profile->stacks.count);
+	AUTO_FREE bool *is_guessed = NEW_ARRAY(bool, profile->stacks.count);
 
+	vec_each(guess, &profile->guesses)
+		is_guessed[guess->stack] = true;
 	for (size_t id = 1; id < profile->stacks.count; id++) {
 		struct stack stack = profile->stacks.items[id];
 		struct weight weight = view->by_stack.items[id];
@@ -24,6 +27,8 @@ static void count_stacks(const struct view *view, struct quality *quality)
 
 		is_cut[id] = mark == MARK_CUT || is_cut[stack.parent];
 		*(is_cut[id] ? &quality->cut : &quality->complete) += weight.samples;
+		if (is_guessed[id])
+			quality->guessed += weight.samples;
 		if (mark == MARK_UNSEEN_KERNEL)
 			quality->unseen_kernel += weight.value;
 		if (view_function(view, view_location(view, stack.frame))->traits &

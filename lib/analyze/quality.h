@@ -6,6 +6,7 @@
 /* Counts are samples. A share is NaN where it is not known. */
 struct quality {
 	uint64_t complete;
+	uint64_t guessed; /* of the complete ones */
 	uint64_t cut;
 	uint64_t lost;
 	uint64_t unnamed;	/* by their innermost frame */

@@ -26,6 +26,11 @@ void any_vec_free(void *vec)
 	*any = (struct any_vec){ 0 };
 }
 
+static uint64_t key_at(const void *items, size_t index, size_t item_size)
+{
+	return *(const uint64_t *)((const char *)items + index * item_size);
+}
+
 size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t key)
 {
 	size_t low = 0;
@@ -33,7 +38,7 @@ size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t k
 	while (low < count) {
 		size_t middle = low + (count - low) / 2;
 
-		if (*(const uint64_t *)((const char *)items + middle * item_size) <= key)
+		if (key_at(items, middle, item_size) <= key)
 			low = middle + 1;
 		else
 			count = middle;
@@ -41,7 +46,30 @@ size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t k
 	return low;
 }
 
-int compare_leading_u64(const void *a, const void *b)
+void any_vec_sort_by_key(struct any_vec *vec, size_t item_size)
 {
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+	enum { BITS = 10, DIGITS = 1 << BITS };
+	AUTO_FREE char *spare = memory_resize(NULL, vec->count, item_size);
+	uint64_t differing = 0;
+
+	for (size_t i = 1; i < vec->count; i++)
+		differing |= key_at(vec->items, i, item_size) ^ key_at(vec->items, 0, item_size);
+	for (unsigned shift = 0; shift < 64 && differing >> shift; shift += BITS) {
+		size_t starts[DIGITS + 1] = { 0 };
+		char *from = vec->items;
+
+		for (size_t i = 0; i < vec->count; i++)
+			starts[(key_at(from, i, item_size) >> shift) % DIGITS + 1]++;
+		for (size_t digit = 1; digit < DIGITS; digit++)
+			starts[digit] += starts[digit - 1];
+		for (size_t i = 0; i < vec->count; i++) {
+			size_t to = starts[(key_at(from, i, item_size) >> shift) % DIGITS]++;
+
+			for (size_t at = 0; at < item_size; at += 8)
+				memcpy(spare + to * item_size + at, from + i * item_size + at, 8);
+		}
+		vec->items = spare;
+		vec->capacity = vec->count;
+		spare = from;
+	}
 }

@@ -65,8 +65,9 @@ size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t k
 #define vec_count_up_to(vec, key) \
 	count_up_to((vec)->items, (vec)->count, sizeof(*(vec)->items), (key))
 
-/* Orders items by their leading uint64_t. */
-int compare_leading_u64(const void *a, const void *b);
+/* Sort items by their leading uint64_t, keeping equal ones in order. In linear time. */
+void any_vec_sort_by_key(struct any_vec *vec, size_t item_size);
+#define vec_sort_by_key(vec) any_vec_sort_by_key((struct any_vec *)(vec), sizeof(*(vec)->items))
 
 typedef VEC(uint32_t) id_vec;
 typedef VEC(uint64_t) u64_vec;

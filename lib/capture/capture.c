@@ -14,9 +14,8 @@
 #define BACKUP_SUFFIX ".old"
 
 enum {
-	DRAIN_INTERVAL_MS = 20,
 	FIRST_FLUSH = 100 * MILLISECOND, /* doubling from here, for the sake of short runs */
-	LONGEST_FLUSH_INTERVAL = SECOND - 2 * MILLISECOND * DRAIN_INTERVAL_MS,
+	LONGEST_FLUSH_INTERVAL = 950 * MILLISECOND,
 	CHECK_INTERVAL = 100 * MILLISECOND,
 };
 
@@ -258,10 +257,9 @@ static void warn_of_survivors(struct capture *capture)
 static void warn_of_small_copies(struct recorder *recorder)
 {
 	const struct sampler *sampler = &recorder->sampler;
-	size_t size = sampler_copy_size(sampler, sampler->deepest_step);
-	enum call_graph call_graph = sampler->sampling.call_graph;
+	size_t size = sampler_copy_size(sampler->deepest_step);
 
-	if (sampler->deepest_step && call_graph != CALL_GRAPH_FP && call_graph != CALL_GRAPH_NONE)
+	if (sampler->deepest_step && sampling_copies_stacks(&sampler->sampling))
 		profile_warn(&recorder->profile, "small-stack-copies",
 			     "sample slower, or raise ulimit -l",
 			     "to keep up, as little as %zu KB of each stack was copied; deeper "
@@ -308,7 +306,7 @@ struct error *capture_run(struct capture *capture)
 		uint64_t now = sys_now(), left = deadline(capture) - MIN(now, deadline(capture));
 
 		poll(watched, COUNT_OF(watched),
-		     (int)MIN(left / MILLISECOND + 1, DRAIN_INTERVAL_MS));
+		     (int)(MIN(left + MILLISECOND, recorder_patience(recorder)) / MILLISECOND));
 		if (watched[0].revents && handle_signals(capture))
 			break;
 		recorder_drain(recorder);

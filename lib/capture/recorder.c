@@ -3,6 +3,38 @@
 #include "sys/proc.h"
 
 #include <errno.h>
+#include <pthread.h>
+
+/* Without it, deep stacks are completed in other ways. */
+static void *load_stack_copier(void *recorder)
+{
+	error_free(stack_copier_open(&((struct recorder *)recorder)->copier));
+	return NULL;
+}
+
+/* Both take a while, one in the kernel and one out of it, so they go side by side. */
+static struct error *open_sampler_and_copier(struct recorder *recorder,
+					     const struct sampling *sampling, bool wants_copier)
+{
+	struct sampler *sampler = &recorder->sampler;
+	struct ingest *ingest = &recorder->ingest;
+	pthread_t loader;
+	bool is_loading =
+		wants_copier && !pthread_create(&loader, NULL, load_stack_copier, recorder);
+	struct error *error =
+		sampler_open(sampler, sampling, arch_host()->sample_registers, &recorder->profile);
+
+	if (is_loading)
+		pthread_join(loader, NULL);
+	if (!error && recorder->copier) {
+		sampler->bpf_program = stack_copier_program(recorder->copier,
+							    sampler_copy_size(sampler->first_step));
+		ingest->walker.copier = recorder->copier;
+		ingest->binaries.name_kernel_address = stack_copier_name_kernel_address;
+		ingest->binaries.kernel_context = recorder->copier;
+	}
+	return error;
+}
 
 struct error *recorder_open(struct recorder *recorder, const struct sampling *sampling, bool is_raw)
 {
@@ -16,7 +48,8 @@ struct error *recorder_open(struct recorder *recorder, const struct sampling *sa
 	profile_run(profile)->machine = arch->machine;
 	profile_run(profile)->call_graph = sampling->call_graph;
 	profile_run(profile)->traits = is_raw ? RUN_RAW : 0;
-	TRY(sampler_open(&recorder->sampler, sampling, arch->sample_registers, profile));
+	TRY(open_sampler_and_copier(recorder, sampling,
+				    !is_raw && sampling_copies_stacks(sampling)));
 	counters_init(&recorder->counters);
 	if (!counters_have_hardware(&recorder->counters))
 		profile_warn(profile, "no-pmu",
@@ -32,6 +65,7 @@ void recorder_close(struct recorder *recorder)
 	store_writer_free(recorder->writer);
 	counters_free(&recorder->counters);
 	sampler_close(&recorder->sampler);
+	stack_copier_close(recorder->copier);
 	ingest_free(&recorder->ingest);
 	profile_free(&recorder->profile);
 }
@@ -170,9 +204,15 @@ static void rescan(struct recorder *recorder)
 
 void recorder_drain(struct recorder *recorder)
 {
+	uint64_t began = sys_now();
+
+	completion_begin_drain(&recorder->ingest.walker.completion);
+
 	struct ring_fill fill = ring_set_drain(&recorder->sampler.rings, take, recorder);
 	uint64_t now = sys_now();
 
+	if (recorder->copier)
+		recorder->copier_is_busy = stack_copier_release(recorder->copier, began) > 0.02;
 	sampler_adapt(&recorder->sampler, fill.samples, now);
 	if (fill.news > 0.95) {
 		recorder->may_have_lost_news = true;
@@ -185,4 +225,15 @@ void recorder_drain(struct recorder *recorder)
 		rescan(recorder);
 		recorder->next_rescan = now + 10 * MILLISECOND + 50 * (sys_now() - now);
 	}
+}
+
+uint64_t recorder_patience(const struct recorder *recorder)
+{
+	enum { USUAL = 10 * MILLISECOND, SHORTEST = 2 * MILLISECOND };
+	uint64_t look_time = recorder->ingest.walker.completion.look_time;
+
+	/* Guessing callers takes several looks at a thread, and the sooner the better. */
+	if (look_time)
+		return MIN(MAX(10 * look_time, SHORTEST), USUAL);
+	return recorder->copier_is_busy ? SHORTEST : USUAL;
 }

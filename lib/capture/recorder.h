@@ -11,6 +11,8 @@ struct recorder {
 	struct sampler sampler;
 	struct counters counters;
 	struct ingest ingest;
+	struct stack_copier *copier;
+	bool copier_is_busy;
 	struct store_writer *writer;
 	struct error *write_failure; /* from then on nothing more is written */
 	uint64_t samples;
@@ -29,6 +31,9 @@ void recorder_close(struct recorder *recorder);
 
 /* Take in all that the kernel has written so far. */
 void recorder_drain(struct recorder *recorder);
+
+/* How long the rings may be left alone, in nanoseconds. */
+uint64_t recorder_patience(const struct recorder *recorder);
 
 /* Learn a process's threads and mappings from /proc, as the kernel reports only new ones. */
 void recorder_survey(struct recorder *recorder, pid_t pid);

@@ -82,17 +82,15 @@ static uint64_t expected_rate(const struct sampling *sampling)
 	return rate;
 }
 
-size_t sampler_copy_size(const struct sampler *sampler, uint32_t step)
+size_t sampler_copy_size(uint32_t step)
 {
-	return sampler->sampling.call_graph == CALL_GRAPH_NONE ? 0 : copy_sizes[step];
+	return copy_sizes[step];
 }
 
 static struct error *open_rings(struct sampler *sampler)
 {
 	const struct sampling *sampling = &sampler->sampling;
-	bool unwinds =
-		sampling->call_graph == CALL_GRAPH_AUTO || sampling->call_graph == CALL_GRAPH_DWARF;
-	uint32_t step = unwinds ? 0 : SMALLEST_STEP;
+	uint32_t step = sampling_copies_stacks(sampling) ? 0 : SMALLEST_STEP;
 	uint64_t rate = expected_rate(sampling);
 
 	TRY(ring_set_open(&sampler->rings, rate * (copy_sizes[step] + SAMPLE_OVERHEAD) / 8));
@@ -151,6 +149,7 @@ struct error *sampler_open(struct sampler *sampler, const struct sampling *sampl
 				     .sampling = *sampling,
 				     .register_mask = register_mask,
 				     .rings.poll_fd = -1,
+				     .bpf_program = -1,
 				     .calm_needed = SECOND / 4 };
 	sampler->sampling.events = (event_vec){ 0 };
 	TRY(choose_events(sampler, &sampling->events));
@@ -237,6 +236,10 @@ static struct error *add_event(struct sampler *sampler, pid_t tid, size_t place,
 	if (sys->perf_event_ioctl(fd, PERF_EVENT_IOC_ID, (unsigned long)&stream.id) < 0)
 		return error_from_errno("cannot identify the event %s", event->name);
 	vec_push(&sampler->profile->streams, stream);
+
+	/* Only with the largest copy: at the other steps the recorder is short of time already. */
+	if (sampler->bpf_program >= 0 && step == sampler->first_step)
+		sys->perf_event_ioctl(fd, PERF_EVENT_IOC_SET_BPF, sampler->bpf_program);
 	return ring_connect(ring_for_samples(&sampler->rings, place), fd);
 }
 

@@ -19,6 +19,11 @@ struct sampling {
 	enum call_graph call_graph;
 };
 
+static inline bool sampling_copies_stacks(const struct sampling *sampling)
+{
+	return sampling->call_graph == CALL_GRAPH_AUTO || sampling->call_graph == CALL_GRAPH_DWARF;
+}
+
 struct sampler_event {
 	int fd;
 	uint32_t metric;
@@ -32,6 +37,7 @@ struct sampler {
 	struct ring_set rings;
 	VEC(struct sampler_event) events;
 	int_vec trackers;
+	int bpf_program;    /* to run at each sample of the events added from now on, or -1 */
 	bool has_build_ids; /* features of newer kernels */
 	bool has_lost_count;
 
@@ -77,7 +83,7 @@ void sampler_stop(struct sampler *sampler);
 void sampler_adapt(struct sampler *sampler, double fill, uint64_t now);
 
 /* The bytes of stack that are copied at a step. */
-size_t sampler_copy_size(const struct sampler *sampler, uint32_t step);
+size_t sampler_copy_size(uint32_t step);
 
 /* Update the metrics' lost samples: the rings tell of a loss only when there is room again. */
 void sampler_count_lost(const struct sampler *sampler);

@@ -77,7 +77,7 @@ static void take_sample(struct ingest *ingest, const struct record *record)
 
 	if (is_duplicate(ingest, sample.thread, stream))
 		return;
-	sample.stack = walker_stack(&ingest->walker, thread, &record->sample);
+	sample.stack = walker_stack(&ingest->walker, thread, record, stream);
 	vec_push(&profile->samples, sample);
 	vec_resize(&ingest->by_stack, profile->stacks.count);
 	weight_add(&ingest->by_stack.items[sample.stack], (struct weight){ 1, 1 });
@@ -112,6 +112,7 @@ void ingest_record(struct ingest *ingest, const struct record *record)
 		tasks_fork(&ingest->tasks, record);
 		break;
 	case PERF_RECORD_EXIT:
+		completion_forget(&ingest->walker.completion, record->tid);
 		tasks_exit(&ingest->tasks, record);
 		break;
 	default:

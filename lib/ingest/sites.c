@@ -38,16 +38,23 @@ static struct object *locate(struct sites *sites, uint32_t id, uint64_t *address
 static const struct unwind_rule *find_rule(struct sites *sites, uint32_t frame)
 {
 	const struct profile *profile = sites->binaries->profile;
+	enum call_graph call_graph = profile_run(profile)->call_graph;
+	const struct unwind_rule *rule = rule_none(&sites->book);
 	uint64_t address;
 
-	if (profile_run(profile)->call_graph == CALL_GRAPH_NONE)
-		return rule_none(&sites->book);
-	if (profile->modules.items[profile->frames.items[frame].module].kind == MODULE_ANONYMOUS)
-		return rule_frame_pointer(&sites->book);
+	if (call_graph == CALL_GRAPH_NONE)
+		return rule;
 
 	struct object *object = locate(sites, frame, &address);
 
-	return object ? rule_for_address(&sites->book, object, address) : rule_none(&sites->book);
+	if (object)
+		rule = rule_for_address(&sites->book, object, address);
+	else if (profile->modules.items[profile->frames.items[frame].module].kind ==
+		 MODULE_ANONYMOUS)
+		rule = rule_frame_pointer(&sites->book);
+	return call_graph == CALL_GRAPH_DWARF && rule->kind == RULE_FRAME_POINTER
+		       ? rule_none(&sites->book)
+		       : rule;
 }
 
 static struct site look_up(struct sites *sites, const struct live_process *process,
@@ -89,6 +96,18 @@ bool site_calls(struct sites *sites, struct site call, struct site callee)
 	       call_leads_to(&sites->book, object, from, to);
 }
 
+struct site site_of_trampoline(struct sites *sites, struct site at, struct site before)
+{
+	uint64_t address;
+	struct object *object = at.frame ? locate(sites, at.frame, &address) : NULL;
+	const struct code_range *range = object ? object_frame_range(object, address) : NULL;
+
+	return range && range->start == address &&
+			       !sites->book.arch->direct_call(object, address - 1, &address)
+		       ? (struct site){ at.frame, rule_root(&sites->book) }
+		       : before;
+}
+
 /* The C library is often stripped. Its start-up functions give themselves away by never returning.
  */
 static bool looks_like_thread_start(struct sites *sites, uint32_t frame)
@@ -98,12 +117,17 @@ static bool looks_like_thread_start(struct sites *sites, uint32_t frame)
 					     "start_thread", NULL };
 	uint64_t address;
 	struct object *object = locate(sites, frame, &address);
-	const struct symbol *symbol = object ? object_symbol(object, address) : NULL;
+	bool is_c_library = object && starts_with_any(path_base(object->path), libraries);
+
+	/* Reading the symbols of a large library would hold up the recording. */
+	if (!is_c_library && !(object && object_is_static(object)))
+		return false;
+
+	const struct symbol *symbol = object_symbol(object, address);
 
 	if (symbol)
 		return equals_any(symbol->name, names);
-	return object && starts_with_any(path_base(object->path), libraries) &&
-	       function_never_returns(&sites->book, object, address);
+	return is_c_library && function_never_returns(&sites->book, object, address);
 }
 
 bool site_starts_thread(struct sites *sites, struct site site)

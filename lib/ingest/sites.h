@@ -26,5 +26,11 @@ struct site site_at(struct sites *sites, const struct live_process *process, uin
 /* Whether the instruction at `call` is a direct call of the code at `callee`. */
 bool site_calls(struct sites *sites, struct site call, struct site callee);
 
+/*
+ * For a return address with no table just before it. A fiber's first function "returns" to the
+ * very start of a routine, which is then the root; otherwise the answer is `before`.
+ */
+struct site site_of_trampoline(struct sites *sites, struct site at, struct site before);
+
 /* Whether this is the C library's call of main or of a thread's function. */
 bool site_starts_thread(struct sites *sites, struct site site);

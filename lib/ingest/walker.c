@@ -1,31 +1,28 @@
 #include "ingest/walker.h"
 
-/* One sample's walk through user code. */
-struct walk {
-	struct walker *walker;
-	struct live_process *process;
-	const struct record_sample *sample;
-	struct unwind_memory memory;
-	struct unwind_regs regs;
-	struct site site; /* of the frame that `regs` describe */
-	uint64_t sampled_frame_pointer;
+/* How a stack ended: short of its root, at it, or else at the stack of guessed callers. */
+struct ending {
+	bool is_whole;
+	uint32_t guessed;
 };
 
 void walker_init(struct walker *walker, struct binaries *binaries, const struct arch *arch)
 {
-	*walker = (struct walker){ .profile = binaries->profile, .arch = arch };
+	*walker = (struct walker){ .profile = binaries->profile,
+				   .completion.profile = binaries->profile };
 	sites_init(&walker->sites, binaries, arch);
 }
 
 void walker_free(struct walker *walker)
 {
 	sites_free(&walker->sites);
+	completion_free(&walker->completion);
 	vec_free(&walker->frames);
 }
 
 static void add_frame(struct walker *walker, struct frame frame)
 {
-	vec_push(&walker->frames, table_intern(&walker->profile->frames, frame));
+	vec_push(&walker->frames, { .frame = table_intern(&walker->profile->frames, frame) });
 }
 
 static void add_kernel_frames(struct walker *walker, const struct record_sample *sample)
@@ -42,147 +39,123 @@ static void add_kernel_frames(struct walker *walker, const struct record_sample 
 						  .module = walker->kernel });
 }
 
-/* A return address belongs to whatever follows the call; the byte before it is the call's. */
-static struct site site_of_caller(struct walk *walk, uint64_t return_address)
+static bool read_copied_page(void *copier, uint64_t address, uint64_t *value)
 {
-	struct sites *sites = &walk->walker->sites;
-
-	if (walk->site.rule->is_signal_frame)
-		return site_at(sites, walk->process, return_address);
-
-	struct site site = site_at(sites, walk->process, return_address - 1);
-
-	/* Nothing called the trampoline that a signal handler returns to. */
-	if (site.frame && site.rule->is_signal_frame)
-		site.frame = site_at(sites, walk->process, return_address).frame;
-	return site;
+	return stack_copier_read(copier, address, value);
 }
 
-/* The entries of the kernel's frame-pointer chain that lie beyond the current frame. */
-static struct cursor rest_of_chain(const struct walk *walk)
+static void use_copier(struct walker *walker, struct unwind_memory *memory,
+		       const struct record *record, const struct stream *stream)
 {
-	uint8_t frame_pointer = walk->walker->arch->frame_pointer;
-	struct cursor chain = walk->sample->user_chain;
-	uint64_t link = walk->sampled_frame_pointer;
+	uint64_t frequency = walker->profile->metrics.items[stream->metric].frequency;
+	uint64_t tolerance = frequency ? SECOND / frequency / 3 : MAX(stream->period / 8, 3000);
 
-	if (!(walk->regs.known & BIT(frame_pointer)))
-		return cursor_over(NULL, 0);
-
-	/* Retrace the kernel's steps through the copy, to see whether it came by this frame. */
-	for (cursor_u64(&chain); chain.left && link != walk->regs.value[frame_pointer];
-	     cursor_u64(&chain))
-		if (!unwind_read(&walk->memory, link, &link))
-			return cursor_over(NULL, 0);
-	return chain;
+	stack_copier_select(walker->copier,
+			    (struct sample_identity){ record->time, memory->base, stream->cpu,
+						      MIN(tolerance, MILLISECOND) });
+	memory->read_beyond = read_copied_page;
+	memory->context = walker->copier;
 }
 
-/* Past the copy, the kernel's chain is right for as long as every frame keeps the pointer. */
-static bool splice_chain(struct walk *walk)
+static void note_huge_frames(struct walker *walker)
 {
-	struct walker *walker = walk->walker;
-	struct cursor chain = rest_of_chain(walk);
-
-	while (chain.left && walk->site.rule->keeps_frame_pointer) {
-		walk->site = site_of_caller(walk, cursor_u64(&chain));
-		if (!walk->site.frame)
-			return false;
-		vec_push(&walker->frames, walk->site.frame);
-	}
-	return walk->site.rule->kind == RULE_ROOT || site_starts_thread(&walker->sites, walk->site);
+	for (const struct walked_frame *frame = walker->frames.items;
+	     frame < vec_last(&walker->frames); frame++)
+		if (frame->sp && frame[1].sp > frame->sp + HUGE_FRAME_BYTES)
+			stack_copier_note_frame(walker->copier, frame->sp, frame[1].sp,
+						frame[1].pc);
 }
 
-static enum unwind_stop step(struct walk *walk)
+static struct ending go_beyond_copy(struct walker *walker, struct live_thread *thread,
+				    struct walk *walk, struct cursor chain,
+				    uint64_t sampled_frame_pointer)
 {
-	struct walker *walker = walk->walker;
-	const struct unwind_rule *rule = walk->site.rule;
+	struct walk spliced = *walk;
+	size_t known = walker->frames.count;
 
-	if (walker->frames.count >= MAX_STACK_DEPTH ||
-	    (rule->kind == RULE_FRAME_POINTER &&
-	     profile_run(walker->profile)->call_graph == CALL_GRAPH_DWARF))
-		return UNWIND_LOST;
+	if (walk_along_chain(&spliced, chain, sampled_frame_pointer))
+		return (struct ending){ .is_whole = true };
+	if (!walker->sites.binaries->is_live ||
+	    profile_run(walker->profile)->call_graph == CALL_GRAPH_FP)
+		return (struct ending){ .is_whole = false };
 
-	enum unwind_stop stop =
-		unwind_step(rule, walker->arch->stack_pointer, &walk->memory, &walk->regs);
+	/* A guess replaces the spliced frames; failing one, they stay. */
+	size_t with_chain = walker->frames.count;
 
-	if (stop != UNWIND_MORE)
-		return stop;
+	walker->frames.count = known;
 
-	struct site caller = site_of_caller(walk, walk->regs.pc);
+	uint32_t guessed = completion_guess(&walker->completion, thread, walk);
 
-	if (!caller.frame ||
-	    (rule->kind == RULE_MAYBE_LEAF && !site_calls(&walker->sites, caller, walk->site)))
-		return UNWIND_LOST;
-	walk->site = caller;
-	vec_push(&walker->frames, caller.frame);
-	return UNWIND_MORE;
+	if (!guessed)
+		walker->frames.count = with_chain;
+	return (struct ending){ guessed != 0, guessed };
 }
 
-/* Returns whether the root was reached. */
-static bool add_user_frames(struct walker *walker, struct live_process *process,
-			    const struct record_sample *sample)
+static struct ending add_user_frames(struct walker *walker, struct live_thread *thread,
+				     const struct record *record, const struct stream *stream)
 {
-	struct walk walk = { .walker = walker, .process = process, .sample = sample };
-	bool has_stacks = profile_run(walker->profile)->call_graph != CALL_GRAPH_NONE;
+	const struct record_sample *sample = &record->sample;
+	const struct arch *arch = walker->sites.book.arch;
+	struct live_process *process = thread->process;
+	struct walk walk = { .sites = &walker->sites,
+			     .process = process,
+			     .frames = &walker->frames };
+	struct ending cut = { .is_whole = false }, whole = { .is_whole = true };
 
 	/* A kernel thread, or a process that has let go of its memory, has no user frames. */
 	if (sample->in_kernel && !sample->register_abi)
-		return has_stacks;
-	walker->arch->read_registers(sample->registers, &walk.regs);
+		return profile_run(walker->profile)->call_graph == CALL_GRAPH_NONE ? cut : whole;
+	arch->read_registers(sample->registers, &walk.regs);
 	walk.site = site_at(&walker->sites, process, sample->in_kernel ? walk.regs.pc : sample->ip);
 	if (!walk.site.frame) {
 		/* Until an exec is through, the registers are those of a program that is gone. */
 		if (sample->in_kernel && process->is_entering)
-			return true;
+			return whole;
 		walker->met_unmapped_code = true;
 		add_frame(walker, (struct frame){ .offset = 1 });
-		return false;
+		return cut;
 	}
 	process->is_entering = false;
-	vec_push(&walker->frames, walk.site.frame);
+	walk.memory = (struct unwind_memory){ .base = walk.regs.value[arch->stack_pointer],
+					      .copy = sample->stack };
+	vec_push(&walker->frames, { walk.memory.base, walk.regs.pc, walk.site.frame });
 	if (sample->register_abi != PERF_SAMPLE_REGS_ABI_64)
-		return false;
+		return cut;
 
 	/* With precise sampling the registers are those of a moment after the sampled address. */
 	if (!sample->in_kernel && walk.regs.pc != sample->ip)
 		walk.site = site_at(&walker->sites, process, walk.regs.pc);
 	if (!walk.site.frame)
-		return false;
+		return cut;
+	if (walker->copier)
+		use_copier(walker, &walk.memory, record, stream);
 
-	enum unwind_stop stop;
+	uint64_t frame_pointer = walk.regs.value[arch->frame_pointer];
+	enum unwind_stop stop = walk_up(&walk);
 
-	walk.memory = (struct unwind_memory){ walk.regs.value[walker->arch->stack_pointer],
-					      sample->stack };
-	walk.sampled_frame_pointer = walk.regs.value[walker->arch->frame_pointer];
-	while ((stop = step(&walk)) == UNWIND_MORE)
-		;
-	return stop == UNWIND_ROOT || (stop == UNWIND_SHORT_STACK && splice_chain(&walk));
-}
-
-/* Successive stacks of a thread share their outer part, which needs no second lookup. */
-static uint32_t intern_stack(struct walker *walker, id_vec *last)
-{
-	struct profile *profile = walker->profile;
-	size_t depth = walker->frames.count, shared = 0;
-	const uint32_t *outermost = vec_last(&walker->frames);
-
-	while (shared < MIN(depth, last->count) &&
-	       profile->stacks.items[last->items[shared]].frame == *(outermost - shared))
-		shared++;
-	for (last->count = shared; last->count < depth;)
-		vec_push(last, table_intern(&profile->stacks,
-					    { .frame = *(outermost - last->count),
-					      .parent = last->count ? *vec_last(last) : 0 }));
-	return *vec_last(last);
+	if (walker->copier && vec_last(&walker->frames)->sp > walk.memory.base + HUGE_FRAME_BYTES)
+		note_huge_frames(walker);
+	if (stop == UNWIND_SHORT_STACK)
+		return go_beyond_copy(walker, thread, &walk, sample->user_chain, frame_pointer);
+	return stop == UNWIND_ROOT ? whole : cut;
 }
 
 uint32_t walker_stack(struct walker *walker, struct live_thread *thread,
-		      const struct record_sample *sample)
+		      const struct record *record, const struct stream *stream)
 {
 	walker->frames.count = 0;
 	walker->met_unmapped_code = false;
-	if (sample->in_kernel)
-		add_kernel_frames(walker, sample);
-	if (!add_user_frames(walker, thread->process, sample))
+	if (record->sample.in_kernel)
+		add_kernel_frames(walker, &record->sample);
+
+	struct ending ending = add_user_frames(walker, thread, record, stream);
+
+	if (!ending.is_whole)
 		add_frame(walker, (struct frame){ .mark = MARK_CUT });
-	return intern_stack(walker, &thread->last_stack);
+
+	uint32_t stack = walk_intern(walker->profile, &walker->frames, &thread->last_stack);
+
+	if (ending.is_whole)
+		completion_observe(&walker->completion, thread, ending.guessed);
+	return stack;
 }

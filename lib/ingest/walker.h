@@ -1,14 +1,16 @@
-/* From a sample's registers, stack copy and call chains to an interned stack. */
+/* From a sample to an interned stack, by the most exact means that reaches the root. */
 #pragma once
 
-#include "ingest/sites.h"
+#include "ingest/completion.h"
+#include "probe/stack_copy.h"
 
 struct walker {
 	struct profile *profile;
-	const struct arch *arch;
 	struct sites sites;
+	struct stack_copier *copier; /* borrowed; NULL without BPF */
+	struct completion completion;
 	uint32_t kernel;	/* its module, once it was needed */
-	id_vec frames;		/* of the current sample, innermost first */
+	walked_vec frames;	/* of the current sample, innermost first */
 	bool met_unmapped_code; /* the last sample's own address was in no known mapping */
 };
 
@@ -16,4 +18,4 @@ void walker_init(struct walker *walker, struct binaries *binaries, const struct 
 void walker_free(struct walker *walker);
 
 uint32_t walker_stack(struct walker *walker, struct live_thread *thread,
-		      const struct record_sample *sample);
+		      const struct record *record, const struct stream *stream);

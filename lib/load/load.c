@@ -41,6 +41,7 @@ static struct error *complete(struct cursor file, const char *name, struct profi
 				      "%s is a raw recording from another kind of processor", name);
 	if (is_raw)
 		store_read_records(file, replay, &ingest);
+	profile_revoke_guesses(profile);
 	account_for_unseen_kernel(profile);
 	if (is_named) {
 		name_frames(&ingest.binaries, progress);

@@ -89,7 +89,7 @@ static void load(struct object *object)
 		if (known && size && !in.failed)
 			vec_push(&object->ranges, { start, start + size });
 	}
-	vec_sort(&object->ranges, compare_leading_u64);
+	vec_sort_by_key(&object->ranges);
 }
 
 const struct code_range *object_frame_range(struct object *object, uint64_t address)

@@ -52,6 +52,24 @@ static void read_segments(struct object *object)
 	object->build_id = build_id_text(build_id);
 }
 
+/*
+ * libdw overlooks a search table whose section follows .eh_frame, as gold and BOLT leave it, and
+ * then reads every entry instead. Swap the two headers in our private copy of the file.
+ */
+static void put_search_table_first(struct object *object)
+{
+	GElf_Shdr frames_header, table_header;
+	Elf_Scn *frames = elf_section(object->elf, ".eh_frame", &frames_header);
+	Elf_Scn *table = elf_section(object->elf, ".eh_frame_hdr", &table_header);
+
+	if (!frames || !table || elf_ndxscn(frames) > elf_ndxscn(table))
+		return;
+	gelf_update_shdr(frames, &table_header);
+	gelf_update_shdr(table, &frames_header);
+	elf_end(object->elf);
+	object->elf = elf_memory(object->file.bytes, object->file.size);
+}
+
 __attribute__((constructor)) static void start_libelf(void)
 {
 	elf_version(EV_CURRENT);
@@ -66,6 +84,7 @@ struct error *object_adopt(struct mapped_file file, const char *name, struct obj
 	object->elf = elf_memory(file.bytes, file.size);
 	if (!gelf_getehdr(object->elf, &object->header))
 		return error_new(ENOEXEC, "%s is not an ELF file", name);
+	put_search_table_first(object);
 	read_segments(object);
 	*out = TAKE(object);
 	return NULL;
@@ -103,6 +122,7 @@ void object_close(struct object *object)
 	arena_free(&object->arena);
 	vec_free(&object->segments);
 	vec_free(&object->symbols);
+	vec_free(&object->plt_stubs);
 	vec_free(&object->ranges);
 	free(object->build_id);
 	free(object->path);
@@ -159,6 +179,18 @@ struct cursor object_section_bytes(const struct object *object, const char *name
 	if (!elf_section(object->elf, name, &header))
 		return (struct cursor){ .failed = true };
 	return file_bytes(object, header.sh_offset, header.sh_size);
+}
+
+bool object_is_static(const struct object *object)
+{
+	Elf_Scn *section = elf_section(object->elf, ".dynamic", NULL);
+	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	GElf_Dyn entry;
+
+	for (int i = 0; data && gelf_getdyn(data, i, &entry); i++)
+		if (entry.d_tag == DT_NEEDED)
+			return false;
+	return true;
 }
 
 Dwarf_CFI *object_eh_frame(struct object *object)

@@ -22,8 +22,8 @@ struct symbol {
 	uint64_t start;
 	uint64_t end;
 	const char *name;
-	uint32_t rank; /* among aliases the lowest wins */
-	bool is_plt_stub;
+	bool is_local;
+	bool is_label; /* it has no size, and reaches to the next symbol */
 };
 
 struct code_range {
@@ -44,7 +44,7 @@ struct object {
 
 	/* Each is valid once its flag is set. Use the functions below. */
 	bool has_symbols, has_ranges, has_companion, has_dwarf, has_eh_frame;
-	symbol_vec symbols;
+	symbol_vec symbols, plt_stubs;
 	bool only_exported_symbols;
 	VEC(struct code_range) ranges;
 	struct object *companion;
@@ -75,6 +75,9 @@ Elf_Scn *elf_section(Elf *elf, const char *name, GElf_Shdr *header);
 const char *elf_section_name(Elf *elf, const GElf_Shdr *header);
 struct cursor object_section_bytes(const struct object *object, const char *name);
 
+/* Whether it needs no other library, and so holds its own C library. */
+bool object_is_static(const struct object *object);
+
 /* Lower-case hex, to be freed. */
 char *build_id_text(struct cursor bytes);
 
@@ -84,8 +87,11 @@ const struct symbol *object_symbol(struct object *object, uint64_t address);
 /* symbols.c: whether the names of its local functions are nowhere to be found. */
 bool object_is_stripped(struct object *object);
 
-/* plt.c: append a "NAME@plt" symbol for each stub. The other symbols must be sorted already. */
-void object_find_plt_stubs(struct object *object, symbol_vec *stubs);
+/* plt.c: whether the address is in a PLT stub, before its jump. Needs no symbols. */
+bool object_in_plt_stub(const struct object *object, uint64_t address);
+
+/* plt.c: fill in plt_stubs, with a "NAME@plt" symbol for each. */
+void object_find_plt_stubs(struct object *object);
 
 /* frame_ranges.c: the .eh_frame entry that covers an address, or NULL. */
 const struct code_range *object_frame_range(struct object *object, uint64_t address);

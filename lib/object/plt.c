@@ -6,6 +6,8 @@
 
 #include <stdio.h>
 
+static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+
 static const char *relocation_target(struct object *object, const GElf_Shdr *relocations,
 				     const GElf_Rela *relocation)
 {
@@ -70,10 +72,24 @@ static size_t decode_stub(struct cursor code, uint64_t address, uint64_t *slot)
 	return code.failed ? 0 : code.at - start;
 }
 
-void object_find_plt_stubs(struct object *object, symbol_vec *stubs)
+bool object_in_plt_stub(const struct object *object, uint64_t address)
 {
-	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	GElf_Shdr header;
+	uint64_t slot;
+
+	/* The first 16 bytes of .plt may be the lazy binder's, which has pushed two words. */
+	for (size_t i = 0; i < COUNT_OF(sections); i++)
+		if (elf_section(object->elf, sections[i], &header) &&
+		    address - header.sh_addr < header.sh_size)
+			return (i || address != header.sh_addr + 6) &&
+			       decode_stub(object_bytes(object, address), address, &slot);
+	return false;
+}
+
+void object_find_plt_stubs(struct object *object)
+{
 	AUTO(map_free) struct map names = { 0 };
+	symbol_vec stubs = { 0 };
 	GElf_Shdr header;
 
 	if (object->header.e_machine != EM_X86_64)
@@ -94,7 +110,9 @@ void object_find_plt_stubs(struct object *object, symbol_vec *stubs)
 			char *name = arena_alloc(&object->arena, name_length + sizeof("@plt"));
 
 			sprintf(name, "%.*s@plt", name_length, target);
-			vec_push(stubs, { address, address + length, name, .is_plt_stub = true });
+			vec_push(&stubs, { address, address + length, .name = name });
 		}
 	}
+	vec_sort_by_key(&stubs);
+	object->plt_stubs = stubs;
 }

@@ -2,70 +2,77 @@
 
 #include "base/text.h"
 
-/* Of several names for one address, prefer the one that a programmer would have written. */
-static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
+/* The end of each section of code, by index; 0 for other sections. */
+static void find_code_sections(Elf *elf, u64_vec *ends)
 {
-	bool is_label = !symbol->st_size;
-	bool is_local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
+	GElf_Shdr header;
 
-	return is_label << 16 | is_local << 8 | MIN(strspn(name, "_"), 255);
+	vec_push(ends, 0);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		vec_push(ends, gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR)
+				       ? header.sh_addr + header.sh_size
+				       : 0);
 }
 
-static bool is_code_section(Elf *elf, size_t index, GElf_Shdr *header)
+static Elf_Data *find_table(Elf *elf, GElf_Word type, struct cursor *names)
 {
-	return index != SHN_UNDEF && index < SHN_LORESERVE &&
-	       gelf_getshdr(elf_getscn(elf, index), header) && (header->sh_flags & SHF_EXECINSTR);
-}
+	GElf_Shdr header;
 
-/* Returns whether the file has a table of this type. */
-static bool add_table(symbol_vec *symbols, Elf *elf, GElf_Word type)
-{
-	Elf_Scn *section = NULL;
-	GElf_Shdr table, code;
-	GElf_Sym symbol;
-
-	while ((section = elf_nextscn(elf, section)))
-		if (gelf_getshdr(section, &table) && table.sh_type == type)
-			break;
-
-	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-
-	for (int i = 1; data && gelf_getsym(data, i, &symbol); i++) {
-		int kind = GELF_ST_TYPE(symbol.st_info);
-
-		if ((kind != STT_FUNC && kind != STT_GNU_IFUNC && kind != STT_NOTYPE) ||
-		    !is_code_section(elf, symbol.st_shndx, &code))
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (!gelf_getshdr(section, &header) || header.sh_type != type)
 			continue;
 
-		/* A label reaches to the next symbol, which only a full table can be trusted for.
-		 */
-		const char *name = elf_strptr(elf, table.sh_link, symbol.st_name);
-		uint64_t end = symbol.st_size || type == SHT_DYNSYM
-				       ? symbol.st_value + symbol.st_size
-				       : code.sh_addr + code.sh_size;
+		Elf_Data *text = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
 
-		if (name && *name && *name != '$' && !starts_with(name, ".L") &&
-		    end > symbol.st_value)
-			vec_push(symbols,
-				 { symbol.st_value, end, name, rank_of(&symbol, name), false });
+		if (!text || !text->d_buf || !text->d_size ||
+		    ((const char *)text->d_buf)[text->d_size - 1])
+			return NULL;
+		*names = cursor_over(text->d_buf, text->d_size);
+		return elf_getdata(section, NULL);
 	}
-	return data;
+	return NULL;
 }
 
-static int compare_symbols(const void *left, const void *right)
+/* Returns whether the file has such a table. The names, which are most of it, stay untouched. */
+static bool add_table(symbol_vec *symbols, Elf *elf, GElf_Word type)
 {
-	const struct symbol *a = left, *b = right;
+	AUTO_VEC u64_vec code_ends = { 0 };
+	struct cursor names = { 0 };
+	Elf_Data *table = find_table(elf, type, &names);
+	GElf_Sym entry;
 
-	if (a->start != b->start)
-		return COMPARE(a->start, b->start);
-	if (a->is_plt_stub != b->is_plt_stub)
-		return COMPARE(b->is_plt_stub, a->is_plt_stub);
-	if (a->rank != b->rank)
-		return COMPARE(a->rank, b->rank);
+	find_code_sections(elf, &code_ends);
+	vec_reserve(symbols, symbols->count + (table ? table->d_size / sizeof(Elf64_Sym) : 0));
+	for (int i = 1; table && gelf_getsym(table, i, &entry); i++) {
+		int kind = GELF_ST_TYPE(entry.st_info);
 
-	size_t a_length = strlen(a->name), b_length = strlen(b->name);
+		if ((kind != STT_FUNC && kind != STT_GNU_IFUNC && kind != STT_NOTYPE) ||
+		    entry.st_shndx >= code_ends.count || !code_ends.items[entry.st_shndx] ||
+		    !entry.st_name || entry.st_name >= names.left)
+			continue;
 
-	return a_length != b_length ? COMPARE(a_length, b_length) : strcmp(a->name, b->name);
+		struct symbol symbol = { .start = entry.st_value,
+					 .end = entry.st_size ? entry.st_value + entry.st_size
+							      : code_ends.items[entry.st_shndx],
+					 .name = (const char *)names.at + entry.st_name,
+					 .is_local = GELF_ST_BIND(entry.st_info) == STB_LOCAL,
+					 .is_label = !entry.st_size };
+
+		/* Only a full table can be trusted to hold the symbol that ends a label. */
+		if (symbol.end > symbol.start &&
+		    !(symbol.is_label && (type == SHT_DYNSYM || *symbol.name == '$' ||
+					  starts_with(symbol.name, ".L"))))
+			vec_push(symbols, symbol);
+	}
+	return table;
+}
+
+/* Of two names for one address, prefer the one that a programmer would have written. */
+static bool is_better_alias(const struct symbol *a, const struct symbol *b)
+{
+	return (COMPARE(a->is_label, b->is_label) ?: COMPARE(a->is_local, b->is_local) ?:
+		COMPARE(strspn(a->name, "_"), strspn(b->name, "_")) ?:
+		COMPARE(strlen(a->name), strlen(b->name)) ?: strcmp(a->name, b->name)) < 0;
 }
 
 /* Leave one symbol for each address: no aliases, and no labels inside functions. */
@@ -73,13 +80,15 @@ static void sort_and_thin(symbol_vec *symbols)
 {
 	struct symbol *last = NULL;
 
-	vec_sort(symbols, compare_symbols);
+	vec_sort_by_key(symbols);
 	vec_each(symbol, symbols) {
-		bool after_label = last && last->rank >> 16;
-
-		if (last &&
-		    (symbol->start == last->start || (!after_label && symbol->end <= last->end) ||
-		     (!after_label && symbol->rank >> 16 && symbol->start < last->end)))
+		if (last && symbol->start == last->start) {
+			if (is_better_alias(symbol, last))
+				*last = *symbol;
+			continue;
+		}
+		if (last && !last->is_label &&
+		    (symbol->is_label ? symbol->start < last->end : symbol->end <= last->end))
 			continue;
 		if (last)
 			last->end = MIN(last->end, symbol->start);
@@ -91,34 +100,32 @@ static void sort_and_thin(symbol_vec *symbols)
 
 static void load(struct object *object)
 {
-	AUTO_VEC symbol_vec stubs = { 0 };
 	symbol_vec *symbols = &object->symbols;
 	bool is_full = add_table(symbols, object->elf, SHT_SYMTAB);
 	struct object *companion = is_full ? NULL : object_companion(object);
 
 	if (companion)
 		is_full = add_table(symbols, companion->elf, SHT_SYMTAB);
-	add_table(symbols, object->elf, SHT_DYNSYM);
+	if (!is_full)
+		add_table(symbols, object->elf, SHT_DYNSYM);
 	object->only_exported_symbols = !is_full;
 	object->has_symbols = true;
 	sort_and_thin(symbols);
+	object_find_plt_stubs(object);
+}
 
-	object_find_plt_stubs(object, &stubs);
-	vec_each(stub, &stubs)
-		vec_push(symbols, *stub);
-	sort_and_thin(symbols);
+static const struct symbol *covering(const symbol_vec *symbols, uint64_t address)
+{
+	size_t below = vec_count_up_to(symbols, address);
+
+	return below && address < symbols->items[below - 1].end ? &symbols->items[below - 1] : NULL;
 }
 
 const struct symbol *object_symbol(struct object *object, uint64_t address)
 {
 	if (!object->has_symbols)
 		load(object);
-
-	size_t below = vec_count_up_to(&object->symbols, address);
-
-	return below && address < object->symbols.items[below - 1].end
-		       ? &object->symbols.items[below - 1]
-		       : NULL;
+	return covering(&object->plt_stubs, address) ?: covering(&object->symbols, address);
 }
 
 bool object_is_stripped(struct object *object)

@@ -29,6 +29,8 @@ void profile_free(struct profile *profile)
 	vec_free(&profile->threads);
 	table_free(&profile->frames);
 	table_free(&profile->stacks);
+	vec_free(&profile->guesses);
+	vec_free(&profile->unsteady);
 	vec_free(&profile->samples);
 	vec_free(&profile->counters);
 	table_free(&profile->warnings);

@@ -59,6 +59,12 @@ struct stack {
 	uint32_t parent;
 };
 
+/* A stack whose outer part was read from the running thread, some time after the sample. */
+struct guess {
+	uint32_t stack;
+	uint32_t outer;
+};
+
 enum function_trait {
 	FUNCTION_UNNAMED = 1 << 0, /* the name is made up from the module and an address */
 	FUNCTION_UNOPTIMISED = 1 << 1,
@@ -177,6 +183,8 @@ struct profile {
 	VEC(struct thread) threads;
 	TABLE(struct frame) frames;
 	TABLE(struct stack) stacks;
+	VEC(struct guess) guesses;
+	id_vec unsteady; /* stacks that were seen to come and go too fast to be guessed */
 	VEC(struct sample) samples;
 	VEC(struct counter) counters;
 	TABLE(struct warning) warnings;
@@ -209,6 +217,9 @@ const char *profile_module_name(const struct profile *profile, uint32_t module);
 
 /* A stack of just one marker frame. */
 uint32_t profile_mark_stack(struct profile *profile, enum frame_mark mark);
+
+/* guesses.c: cut the samples whose guessed callers turned out unsteady. Call before naming. */
+void profile_revoke_guesses(struct profile *profile);
 
 /* The counter's value, or NOT_MEASURED. */
 uint64_t profile_counter(const struct profile *profile, const char *name);

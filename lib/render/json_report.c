@@ -208,6 +208,7 @@ static void add_quality(struct json *json, const struct quality *quality)
 	json_open(json, "quality", '{');
 	json_uint(json, "complete_stacks", quality->complete);
 	json_uint(json, "cut_stacks", quality->cut);
+	json_uint(json, "guessed_stacks", quality->guessed);
 	json_uint(json, "lost_samples", quality->lost);
 	json_uint(json, "unnamed_samples", quality->unnamed);
 	json_uint(json, "unseen_kernel", quality->unseen_kernel);

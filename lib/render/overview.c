@@ -104,6 +104,9 @@ static void add_sample_quality(const struct report *report, buffer *line)
 		buffer_puts(line, "no stacks recorded, ");
 	else
 		buffer_printf(line, "%s cut, ", label_share(quality->cut, samples).text);
+	if (quality->guessed)
+		buffer_printf(line, "%s with guessed callers, ",
+			      label_share(quality->guessed, samples).text);
 	buffer_printf(line, "%s lost, %s unnamed",
 		      label_share(quality->lost, samples + quality->lost).text,
 		      label_share(quality->unnamed, samples).text);

@@ -56,7 +56,8 @@ static void add_function(const struct report *report, uint32_t function, size_t 
 		room = MAX(room, text_width(name));
 	layout_cell(report->out, report->options, STYLE_PLAIN, name, room, CUT_MIDDLE);
 	buffer_puts(report->out, "  ");
-	layout_cell(report->out, report->options, STYLE_DIM, place, PLACE_WIDTH, CUT_START);
+	layout_cell(report->out, report->options, STYLE_DIM, place, PLACE_WIDTH,
+		    key->file ? CUT_START : CUT_END);
 	layout_end_line(report->out);
 }
 

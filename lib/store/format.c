@@ -51,6 +51,14 @@ const struct table_format table_formats[TABLE_COUNT] = {
 		TAG('S', 'T', 'K', 'S'), ROWS(stacks), .has_blank_row = true,
 		.columns = { ID(stack, frame, TABLE_FRAMES), ID(stack, parent, TABLE_STACKS) },
 	},
+	[TABLE_GUESSES] = {
+		TAG('G', 'U', 'E', 'S'), ROWS(guesses),
+		.columns = { ID(guess, stack, TABLE_STACKS), ID(guess, outer, TABLE_STACKS) },
+	},
+	[TABLE_UNSTEADY] = {
+		TAG('V', 'A', 'R', 'Y'), ROWS(unsteady),
+		.columns = { { 0, sizeof(uint32_t), TABLE_STACKS } },
+	},
 	[TABLE_SAMPLES] = {
 		TAG('S', 'M', 'P', 'L'), ROWS(samples),
 		.columns = { NUMBER(sample, time), ID(sample, thread, TABLE_THREADS),

@@ -1,6 +1,7 @@
 #include "symbol/kernel.h"
 
 #include "base/text.h"
+#include "sys/proc.h"
 #include "sys/sys.h"
 
 #include <stdio.h>
@@ -40,10 +41,9 @@ static void scan(FILE *list, const u64_vec *addresses, struct nearest *nearest)
 	}
 }
 
-const char **kernel_names(const u64_vec *addresses, struct arena *arena)
+static void names_from_kallsyms(const u64_vec *addresses, struct arena *arena, const char **names)
 {
 	AUTO_FREE struct nearest *nearest = NEW_ARRAY(struct nearest, addresses->count);
-	const char **names = arena_alloc(arena, addresses->count * sizeof(*names));
 	int fd = sys->open_kernel_file("/proc/kallsyms");
 	FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
 
@@ -61,6 +61,24 @@ const char **kernel_names(const u64_vec *addresses, struct arena *arena)
 				addresses->items[i] - nearest[i].start < LONGEST_FUNCTION;
 
 		names[i] = is_named ? arena_string(arena, nearest[i].name) : NULL;
+	}
+}
+
+const char **kernel_names(const struct binaries *binaries, const u64_vec *addresses,
+			  struct arena *arena)
+{
+	const char **names = arena_alloc(arena, addresses->count * sizeof(*names));
+
+	/* Where the administrator hides the symbols from everyone, do not go round that. */
+	if (!binaries->name_kernel_address || proc_kernel_setting("kptr_restrict", 0) > 1) {
+		names_from_kallsyms(addresses, arena, names);
+		return names;
+	}
+	for (size_t i = 0; i < addresses->count; i++) {
+		AUTO_FREE char *name = binaries->name_kernel_address(binaries->kernel_context,
+								     addresses->items[i]);
+
+		names[i] = name ? arena_string(arena, name) : NULL;
 	}
 	return names;
 }

@@ -33,6 +33,7 @@ struct job {
 };
 
 struct namer {
+	struct binaries *binaries;
 	struct profile *profile;
 	pthread_mutex_t profile_lock;
 	VEC(struct job) jobs;
@@ -174,7 +175,9 @@ static void name_without_object(struct job *job)
 	vec_each(place, &job->places)
 		vec_push(&addresses, place->address);
 
-	const char **names = job->is_this_kernel ? kernel_names(&addresses, &job->arena) : NULL;
+	const char **names = job->is_this_kernel
+				     ? kernel_names(job->namer->binaries, &addresses, &job->arena)
+				     : NULL;
 
 	vec_each(place, &job->places) {
 		const char *name = names ? names[place - job->places.items] : NULL;
@@ -189,7 +192,7 @@ static void run_job(void *context, size_t index)
 {
 	struct job *job = &((struct namer *)context)->jobs.items[index];
 
-	vec_sort(&job->places, compare_leading_u64);
+	vec_sort_by_key(&job->places);
 	if (job->object)
 		name_from_object(job);
 	else
@@ -215,7 +218,7 @@ static uint32_t mark_location(struct profile *profile, enum frame_mark mark)
 	return table_intern(&profile->locations, { .function = function });
 }
 
-static struct job new_job(struct namer *namer, struct binaries *binaries, uint32_t id)
+static struct job new_job(struct namer *namer, uint32_t id)
 {
 	const struct profile *profile = namer->profile;
 	const struct module *module = &profile->modules.items[id];
@@ -228,11 +231,11 @@ static struct job new_job(struct namer *namer, struct binaries *binaries, uint32
 		.is_this_kernel =
 			module->kind == MODULE_KERNEL &&
 			!strcmp(profile_text(profile, module->build_id), proc_boot_id(&boot_id)),
-		.object = binaries_object(binaries, id),
+		.object = binaries_object(namer->binaries, id),
 	};
 }
 
-static void plan_jobs(struct namer *namer, struct binaries *binaries)
+static void plan_jobs(struct namer *namer)
 {
 	struct profile *profile = namer->profile;
 	AUTO(map_free) struct map job_numbers = { 0 };
@@ -248,7 +251,7 @@ static void plan_jobs(struct namer *namer, struct binaries *binaries)
 			continue;
 		}
 		if (!map_get(&job_numbers, frame.module)) {
-			vec_push(&namer->jobs, new_job(namer, binaries, frame.module));
+			vec_push(&namer->jobs, new_job(namer, frame.module));
 			map_set(&job_numbers, frame.module, namer->jobs.count);
 		}
 
@@ -261,12 +264,12 @@ static void plan_jobs(struct namer *namer, struct binaries *binaries)
 	}
 }
 
-static void report_problems(const struct job *job, const struct binaries *binaries)
+static void report_problems(const struct job *job)
 {
 	struct profile *profile = job->namer->profile;
 	struct module *module = &profile->modules.items[job->module];
 	const char *path = profile_text(profile, module->path);
-	const struct error *failure = binaries_failure(binaries, job->module);
+	const struct error *failure = binaries_failure(job->namer->binaries, job->module);
 
 	module->traits |= job->traits;
 	if (failure)
@@ -292,14 +295,15 @@ static int larger_job_first(const void *a, const void *b)
 
 void name_frames(struct binaries *binaries, struct progress progress)
 {
-	struct namer namer = { binaries->profile, PTHREAD_MUTEX_INITIALIZER, .progress = progress };
+	struct namer namer = { binaries, binaries->profile, PTHREAD_MUTEX_INITIALIZER,
+			       .progress = progress };
 
 	binaries_drop_overwritten(binaries);
-	plan_jobs(&namer, binaries);
+	plan_jobs(&namer);
 	vec_sort(&namer.jobs, larger_job_first);
 	parallel_run(&(struct parallel_work){ namer.jobs.count, &namer, run_job, report_progress });
 	vec_each(job, &namer.jobs) {
-		report_problems(job, binaries);
+		report_problems(job);
 		vec_free(&job->places);
 	}
 	vec_free(&namer.jobs);

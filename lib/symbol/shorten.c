@@ -88,21 +88,6 @@ static void copy_brackets(const char **in, buffer *out, int depth, bool opens_na
 		buffer_puts(out, ">");
 }
 
-/* Rust's v0 scheme writes an inherent method as "<path::Type>::method". */
-static bool is_inherent_type(const char *name)
-{
-	int depth = 0;
-
-	if (name[0] != '<' || !is_word(name[1]) || starts_with(name, "<dyn "))
-		return false;
-	do {
-		if (depth == 1 && *name == ' ')
-			return false;
-		depth += (*name == '<') - (*name == '>' && name[-1] != '-');
-	} while (*++name && depth);
-	return true;
-}
-
 static void copy_until_close(const char **in, buffer *out, int depth)
 {
 	const char *start = *in;
@@ -127,8 +112,49 @@ static void copy_until_close(const char **in, buffer *out, int depth)
 	}
 }
 
+/* The first `word` that stands outside any brackets, or else the bracket that closes the text. */
+static const char *find_outside_brackets(const char *text, const char *word)
+{
+	for (int depth = 0; *text; text++) {
+		depth += (*text == '<') - (*text == '>' && text[-1] != '-');
+		if (depth < 0 || (!depth && starts_with(text, word)))
+			break;
+	}
+	return text;
+}
+
+/* Rust's v0 scheme writes an inherent method as "<path::Type>::method". */
+static bool is_inherent_type(const char *name)
+{
+	return name[0] == '<' && is_word(name[1]) && *find_outside_brackets(name + 1, " ") != ' ';
+}
+
+/* Legacy Rust's "module::<impl Trait for Type>::f" as "<Type as Trait>::f"; to be freed, or NULL.
+ */
+static char *respell_impl(const char *name)
+{
+	const char *impl = strstr(name, "::<impl ");
+
+	if (!impl || impl + 2 != strchr(name, '<'))
+		return NULL;
+
+	const char *first = impl + strlen("::<impl "),
+		   *middle = find_outside_brackets(first, " for ");
+
+	if (!starts_with(middle, " for "))
+		return string_format("<%s", first);
+
+	const char *type = middle + strlen(" for "), *end = find_outside_brackets(type, "\n");
+
+	return string_format("<%.*s as %.*s%s", (int)(end - type), type, (int)(middle - first),
+			     first, end);
+}
+
 void shorten(const char *name, buffer *out)
 {
+	AUTO_FREE char *respelled = respell_impl(name);
+
+	name = respelled ? respelled : name;
 	if (is_inherent_type(name)) {
 		name++;
 		copy_until_close(&name, out, 0);

@@ -43,18 +43,15 @@ static uint32_t intern_trimmed(struct profile *profile, struct span line)
 	return profile_intern(profile, text);
 }
 
-static void attach_file(struct profile *profile, const struct wanted_line *wanted, size_t count)
+/* Returns whether the file is newer than its build. */
+static bool attach_file(struct profile *profile, const struct wanted_line *wanted, size_t count)
 {
 	const char *path = profile_text(profile, wanted->file);
 	uint64_t built = profile->modules.items[wanted->module].modified;
 	AUTO(mapped_file_close) struct mapped_file file = { 0 };
 
 	if (error_ignore(mapped_file_open(&file, path)))
-		return;
-	if (built && file.modified > built && !starts_with(path, "/usr/"))
-		profile_warn(profile, "source-changed", "rebuild, then record again",
-			     "%s is newer than %s, so the lines shown may be the wrong ones", path,
-			     profile_module_name(profile, wanted->module));
+		return false;
 
 	struct cursor text = cursor_over(file.bytes, file.size);
 
@@ -68,14 +65,26 @@ static void attach_file(struct profile *profile, const struct wanted_line *wante
 		for (; count && wanted->line <= number; count--)
 			wanted++;
 	}
+	return built && file.modified > built && !starts_with(path, "/usr/");
 }
 
 void source_attach(struct profile *profile, wanted_vec *wanted)
 {
+	const struct wanted_line *changed = NULL;
+	size_t changed_count = 0;
+
 	vec_sort(wanted, by_file_and_line);
 	for (size_t first = 0, end = 0; first < wanted->count; first = end) {
 		while (end < wanted->count && wanted->items[end].file == wanted->items[first].file)
 			end++;
-		attach_file(profile, wanted->items + first, end - first);
+		if (attach_file(profile, wanted->items + first, end - first) && !changed_count++)
+			changed = wanted->items + first;
 	}
+	if (changed)
+		profile_warn(
+			profile, "source-changed", "rebuild, then record again",
+			"%s%s changed after %s was built, so the lines shown may be the wrong ones",
+			path_base(profile_text(profile, changed->file)),
+			changed_count > 1 ? " and others" : "",
+			profile_module_name(profile, changed->module));
 }

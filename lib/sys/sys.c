@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,6 +18,12 @@ static int linux_ioctl(int fd, unsigned long request, unsigned long argument)
 	return ioctl(fd, request, argument);
 }
 
+static ssize_t linux_read_task_memory(pid_t tid, uint64_t address, void *bytes, size_t size)
+{
+	return process_vm_readv(tid, &(struct iovec){ bytes, size }, 1,
+				&(struct iovec){ (void *)address, size }, 1, 0);
+}
+
 static int linux_open(const char *path)
 {
 	return open(path, O_RDONLY | O_CLOEXEC);
@@ -26,6 +33,7 @@ const struct sys_table linux_calls = {
 	.perf_event_open = linux_perf_event_open,
 	.perf_event_ioctl = linux_ioctl,
 	.perf_event_read = read,
+	.read_task_memory = linux_read_task_memory,
 	.open_kernel_file = linux_open,
 };
 

@@ -11,6 +11,7 @@ struct sys_table {
 	int (*perf_event_open)(struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd);
 	int (*perf_event_ioctl)(int fd, unsigned long request, unsigned long argument);
 	ssize_t (*perf_event_read)(int fd, void *values, size_t size);
+	ssize_t (*read_task_memory)(pid_t tid, uint64_t address, void *bytes, size_t size);
 	int (*open_kernel_file)(const char *path); /* under /proc or /sys, for reading */
 };
 

@@ -18,6 +18,11 @@ struct binary {
 struct binaries {
 	struct profile *profile;
 	bool is_live; /* the processes of the records are running on this machine now */
+
+	/* A quicker way than kallsyms, if set. The name is to be freed. */
+	char *(*name_kernel_address)(void *context, uint64_t address);
+	void *kernel_context;
+
 	VEC(struct binary) by_module;
 	struct map by_path; /* the latest module for each */
 };

@@ -62,6 +62,11 @@ const struct unwind_rule *rule_none(struct rule_book *book)
 	return plain_rule(book, RULE_NONE, 0, false);
 }
 
+const struct unwind_rule *rule_root(struct rule_book *book)
+{
+	return plain_rule(book, RULE_ROOT, 0, false);
+}
+
 const struct unwind_rule *rule_frame_pointer(struct rule_book *book)
 {
 	return plain_rule(book, RULE_FRAME_POINTER, book->arch->frame_pointer, true);
@@ -131,7 +136,7 @@ static const struct unwind_rule *translate(struct rule_book *book, Dwarf_Frame *
 	enum register_rule returns = translate_register(frame, column, &rule->return_address);
 
 	if (returns == REGISTER_UNDEFINED)
-		return plain_rule(book, RULE_ROOT, 0, false);
+		return rule_root(book);
 	if (returns != REGISTER_RECIPE || !translate_cfa(frame, &rule->cfa))
 		return rule_none(book);
 
@@ -174,7 +179,7 @@ const struct unwind_rule *rule_for_address(struct rule_book *book, struct object
 
 	switch (arch->inspect(object, address)) {
 	case SHAPE_ENTRY_POINT:
-		return plain_rule(book, RULE_ROOT, 0, false);
+		return rule_root(book);
 	case SHAPE_NO_FRAME:
 		return plain_rule(book, RULE_STUB, arch->stack_pointer, false);
 	case SHAPE_FRAME_PUSHED:

@@ -18,6 +18,7 @@ const struct unwind_rule *rule_for_address(struct rule_book *book, struct object
 
 /* For code of which nothing is known, and for code made at run time. */
 const struct unwind_rule *rule_none(struct rule_book *book);
+const struct unwind_rule *rule_root(struct rule_book *book);
 const struct unwind_rule *rule_frame_pointer(struct rule_book *book);
 
 /* Whether the call that ends at `call` went to the code that holds `address`, in one object. */

@@ -30,6 +30,12 @@ static enum unwind_stop compute(const struct recipe *recipe, uint64_t cfa,
 	return address < memory->base ? UNWIND_LOST : UNWIND_SHORT_STACK;
 }
 
+bool unwind_frame_address(const struct unwind_rule *rule, const struct unwind_memory *memory,
+			  const struct unwind_regs *regs, uint64_t *cfa)
+{
+	return compute(&rule->cfa, 0, memory, regs, cfa) == UNWIND_MORE;
+}
+
 /* In an epilogue, tables go on naming a slot after the register was popped from it. */
 static bool already_restored(const struct recipe *recipe, uint64_t cfa, uint64_t sp)
 {

@@ -18,6 +18,10 @@ struct unwind_regs {
 struct unwind_memory {
 	uint64_t base; /* the stack pointer, where the copy begins */
 	struct cursor copy;
+
+	/* Asked for what the copy lacks, if set. */
+	bool (*read_beyond)(void *context, uint64_t address, uint64_t *value);
+	void *context;
 };
 
 enum recipe_kind {
@@ -70,6 +74,10 @@ enum unwind_stop {
 enum unwind_stop unwind_step(const struct unwind_rule *rule, uint8_t stack_pointer,
 			     const struct unwind_memory *memory, struct unwind_regs *regs);
 
+/* Where the frame ends and its caller's begins. */
+bool unwind_frame_address(const struct unwind_rule *rule, const struct unwind_memory *memory,
+			  const struct unwind_regs *regs, uint64_t *cfa);
+
 static inline bool unwind_read(const struct unwind_memory *memory, uint64_t address,
 			       uint64_t *value)
 {
@@ -77,7 +85,8 @@ static inline bool unwind_read(const struct unwind_memory *memory, uint64_t addr
 
 	cursor_take(&copy, address - memory->base);
 	*value = cursor_u64(&copy);
-	return !copy.failed;
+	return !copy.failed || (memory->read_beyond && address >= memory->base &&
+				memory->read_beyond(memory->context, address, value));
 }
 
 /* Evaluate a DWARF expression of the kind that unwind tables hold. */

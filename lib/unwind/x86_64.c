@@ -37,14 +37,15 @@ static bool in_entry_point(struct object *object, const struct symbol *symbol, u
 
 static enum code_shape inspect(struct object *object, uint64_t address)
 {
+	if (object_in_plt_stub(object, address))
+		return SHAPE_NO_FRAME;
+
 	const struct symbol *symbol = object_symbol(object, address);
 
 	if (in_entry_point(object, symbol, address))
 		return SHAPE_ENTRY_POINT;
 	if (!symbol)
 		return SHAPE_UNKNOWN;
-	if (symbol->is_plt_stub)
-		return SHAPE_NO_FRAME;
 
 	struct cursor code = object_bytes(object, symbol->start);
 	struct cursor here = object_bytes(object, address);

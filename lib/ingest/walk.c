@@ -1,0 +1,95 @@
+#include "ingest/walk.h"
+
+/* A return address belongs to whatever follows the call; the byte before it is the call's. */
+static struct site site_of_caller(struct walk *walk, uint64_t return_address)
+{
+	if (walk->site.rule->is_signal_frame)
+		return site_at(walk->sites, walk->process, return_address);
+
+	struct site site = site_at(walk->sites, walk->process, return_address - 1);
+
+	if (!site.frame || (site.rule->kind == RULE_TABLE && !site.rule->is_signal_frame))
+		return site;
+
+	/* Nothing called the trampoline that a signal handler or a fiber returns to. */
+	if (site.rule->is_signal_frame)
+		site.frame = site_at(walk->sites, walk->process, return_address).frame;
+	else if (site.rule->kind == RULE_MAYBE_LEAF)
+		return site_of_trampoline(
+			walk->sites, site_at(walk->sites, walk->process, return_address), site);
+	return site;
+}
+
+static enum unwind_stop step(struct walk *walk)
+{
+	const struct unwind_rule *rule = walk->site.rule;
+	uint8_t stack_pointer = walk->sites->book.arch->stack_pointer;
+
+	if (walk->frames->count >= MAX_STACK_DEPTH)
+		return UNWIND_LOST;
+
+	enum unwind_stop stop = unwind_step(rule, stack_pointer, &walk->memory, &walk->regs);
+
+	if (stop != UNWIND_MORE)
+		return stop;
+
+	struct site caller = site_of_caller(walk, walk->regs.pc);
+
+	if (!caller.frame ||
+	    (rule->kind == RULE_MAYBE_LEAF && !site_calls(walk->sites, caller, walk->site)))
+		return UNWIND_LOST;
+	walk->site = caller;
+	vec_push(walk->frames, { walk->regs.value[stack_pointer], walk->regs.pc, caller.frame });
+	return UNWIND_MORE;
+}
+
+enum unwind_stop walk_up(struct walk *walk)
+{
+	enum unwind_stop stop;
+
+	while ((stop = step(walk)) == UNWIND_MORE)
+		;
+	return stop;
+}
+
+/* Retrace the kernel's steps through the copy, to see whether it came by the current frame. */
+static bool catch_up(const struct walk *walk, struct cursor *chain, uint64_t link)
+{
+	uint8_t frame_pointer = walk->sites->book.arch->frame_pointer;
+
+	if (!(walk->regs.known & BIT(frame_pointer)))
+		return false;
+	for (cursor_u64(chain); chain->left && link != walk->regs.value[frame_pointer];
+	     cursor_u64(chain))
+		if (!unwind_read(&walk->memory, link, &link))
+			return false;
+	return true;
+}
+
+bool walk_along_chain(struct walk *walk, struct cursor chain, uint64_t sampled_frame_pointer)
+{
+	if (!catch_up(walk, &chain, sampled_frame_pointer))
+		chain.left = 0;
+	while (chain.left && walk->site.rule->keeps_frame_pointer) {
+		walk->site = site_of_caller(walk, cursor_u64(&chain));
+		if (!walk->site.frame)
+			return false;
+		vec_push(walk->frames, { .frame = walk->site.frame });
+	}
+	return walk->site.rule->kind == RULE_ROOT || site_starts_thread(walk->sites, walk->site);
+}
+
+uint32_t walk_intern(struct profile *profile, const walked_vec *frames, id_vec *path)
+{
+	const struct walked_frame *outermost = vec_last(frames);
+	size_t shared = 0;
+
+	while (shared < MIN(frames->count, path->count) &&
+	       profile->stacks.items[path->items[shared]].frame == (outermost - shared)->frame)
+		shared++;
+	for (path->count = shared; path->count < frames->count;)
+		vec_push(path, table_intern(&profile->stacks,
+					    { .frame = (outermost - path->count)->frame,
+					      .parent = path->count ? *vec_last(path) : 0 }));
+	return *vec_last(path);
+}

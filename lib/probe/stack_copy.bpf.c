@@ -1,0 +1,146 @@
+/* Runs at each sample, and copies the part of the user stack that the kernel's own copy misses. */
+#include "probe/stack_copy_abi.h"
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#define KERNEL_TYPE __attribute__((preserve_access_index))
+
+struct pt_regs {
+	unsigned long sp;
+} KERNEL_TYPE;
+
+struct mm_struct {
+	unsigned long start_stack;
+} KERNEL_TYPE;
+
+struct thread_struct {
+	unsigned long fsbase;
+} KERNEL_TYPE;
+
+struct task_struct {
+	struct mm_struct *mm;
+	struct thread_struct thread;
+} KERNEL_TYPE;
+
+enum {
+	LARGEST_STACK = 256 << 20,
+	MOST_PAGES_VISITED = 4096,
+
+	/* The kernel shortens its copy so that the whole sample fits in 64 KB. */
+	SAMPLE_HEADER_ROOM = 2560,
+	KEEP_SAMPLE = 1,
+};
+
+/* The kernel offers the helpers that read memory only to programs under such a licence. */
+char program_license[] SEC("license") = "Dual MIT/GPL";
+
+struct copy_settings settings SEC(".data") = { 1 };
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, COPY_RING_BYTES);
+} pages SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1024);
+	__type(key, __u64);
+	__type(value, struct huge_frame);
+} huge_frames SEC(".maps");
+
+struct copy {
+	__u64 time;
+	__u64 stack_pointer;
+	__u64 next;
+	__u64 top;
+	__u64 kernel_copy_end;
+	__u64 copied;
+};
+
+static long read_word(__u64 *word, __u64 address)
+{
+	return bpf_probe_read_user(word, sizeof(*word), (const void *)address);
+}
+
+static int copy_page(struct copy *copy, __u64 address)
+{
+	struct copied_page *page = bpf_ringbuf_reserve(&pages, sizeof(*page), 0);
+
+	if (!page)
+		return 1;
+	page->time = copy->time;
+	page->stack_pointer = copy->stack_pointer;
+	page->cpu = bpf_get_smp_processor_id();
+	page->address = address;
+	if (bpf_probe_read_user(page->bytes, COPY_PAGE, (const void *)address))
+		bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
+	else
+		bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+	return ++copy->copied == MOST_PAGES_COPIED;
+}
+
+/* Returns whether to stop. */
+static long visit_page(__u32 round, struct copy *copy)
+{
+	__u64 address = copy->next, word;
+
+	(void)round;
+	if (address >= copy->top)
+		return 1;
+
+	struct huge_frame *frame = bpf_map_lookup_elem(&huge_frames, &address);
+
+	if (frame && !read_word(&word, frame->return_slot) && word == frame->return_address) {
+		copy->next = frame->resume_at;
+		copy->kernel_copy_end = 0;
+		return 0;
+	}
+	copy->next += COPY_PAGE;
+	if (copy->next > copy->kernel_copy_end)
+		return copy_page(copy, address) ? 1 : 0;
+
+	/* The kernel's copy ends early at a page that was never touched. */
+	if (read_word(&word, address))
+		copy->kernel_copy_end = 0;
+	return 0;
+}
+
+SEC("perf_event")
+int copy_deep_stack(void *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 sp = 0, main_top = task->mm->start_stack, thread_top = task->thread.fsbase;
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+
+	(void)context;
+	bpf_probe_read_kernel(&sp, sizeof(sp), &regs->sp);
+
+	/* glibc and musl put a thread's own data right above its stack. */
+	struct copy copy = {
+		.stack_pointer = sp,
+		.next = sp & -(__u64)COPY_PAGE,
+		.top = main_top - sp < LARGEST_STACK ? main_top : thread_top,
+		.kernel_copy_end = sp + settings.kernel_copy_bytes - SAMPLE_HEADER_ROOM,
+	};
+
+	if (!main_top || copy.top - sp >= LARGEST_STACK)
+		return KEEP_SAMPLE;
+	copy.time = bpf_ktime_get_ns();
+	bpf_loop(MOST_PAGES_VISITED, visit_page, &copy, 0);
+	return KEEP_SAMPLE;
+}
+
+/* Run by the recorder for each kernel address, which is far quicker than reading kallsyms. */
+SEC("syscall")
+int name_kernel_address(struct kernel_name_request *request)
+{
+	static const char format[] = "%ps";
+	char name[sizeof(request->name)] __attribute__((aligned(8))) = "";
+	__u64 address = request->address;
+
+	bpf_snprintf(name, sizeof(name), format, &address, sizeof(address));
+	__builtin_memcpy(request->name, name, sizeof(name));
+	return 0;
+}

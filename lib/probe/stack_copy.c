@@ -1,0 +1,212 @@
+#include "probe/stack_copy.h"
+
+#include "base/map.h"
+#include "base/memory.h"
+#include "probe/stack_copy_abi.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Pages of different CPUs interleave in the ring for as long as one copy can take. */
+enum { LONGEST_COPY = 3 * MILLISECOND };
+
+extern const char stack_copy_object[], stack_copy_object_end[];
+__asm__(".pushsection .rodata\n"
+	".balign 8\n"
+	"stack_copy_object: .incbin \"probe/stack_copy.bpf.o\"\n"
+	"stack_copy_object_end:\n"
+	".popsection");
+
+/* The ring is read in place, because libbpf's reader would have every page copied once more. */
+struct stack_copier {
+	struct bpf_object *object;
+	int huge_frames_fd;
+	uint64_t *consumed; /* the ring's two positions, each mapped at the start of a page */
+	const uint64_t *produced;
+	struct map noted_frames;
+
+	struct sample_identity sample;
+	bool has_gathered;
+	struct map pages; /* of the sample, by address */
+};
+
+static size_t produced_size(void)
+{
+	return getpagesize() + 2 * (size_t)COPY_RING_BYTES;
+}
+
+static struct error *map_ring(struct stack_copier *copier)
+{
+	int fd = bpf_object__find_map_fd_by_name(copier->object, "pages");
+	void *consumed = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *produced = mmap(NULL, produced_size(), PROT_READ, MAP_SHARED, fd, getpagesize());
+
+	copier->consumed = consumed == MAP_FAILED ? NULL : consumed;
+	copier->produced = produced == MAP_FAILED ? NULL : produced;
+	return copier->consumed && copier->produced ? NULL
+						    : error_from_errno("cannot map the BPF ring");
+}
+
+/* Cheap, unlike loading, which reads the kernel's type information first. */
+static struct error *check_privilege(void)
+{
+	int fd = bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, 4, 4, 1, NULL);
+
+	if (fd < 0)
+		return error_suggest(error_from_errno("cannot use BPF"), "run bprof as root");
+	close(fd);
+	return NULL;
+}
+
+struct error *stack_copier_open(struct stack_copier **out)
+{
+	AUTO_PTR(stack_copier_close) struct stack_copier *copier = NEW(struct stack_copier);
+
+	libbpf_set_print(NULL);
+	TRY(check_privilege());
+	copier->object = bpf_object__open_mem(stack_copy_object,
+					      stack_copy_object_end - stack_copy_object, NULL);
+	if (!copier->object || bpf_object__load(copier->object) < 0)
+		return error_suggest(error_from_errno("cannot load the BPF program"),
+				     "use Linux 5.17 or later, built with CONFIG_DEBUG_INFO_BTF");
+	copier->huge_frames_fd = bpf_object__find_map_fd_by_name(copier->object, "huge_frames");
+	TRY(map_ring(copier));
+	*out = TAKE(copier);
+	return NULL;
+}
+
+void stack_copier_close(struct stack_copier *copier)
+{
+	if (!copier)
+		return;
+	if (copier->consumed)
+		munmap(copier->consumed, getpagesize());
+	if (copier->produced)
+		munmap((void *)copier->produced, produced_size());
+	bpf_object__close(copier->object);
+	map_free(&copier->noted_frames);
+	map_free(&copier->pages);
+	free(copier);
+}
+
+int stack_copier_program(const struct stack_copier *copier, size_t kernel_copy_bytes)
+{
+	bpf_map_update_elem(bpf_object__find_map_fd_by_name(copier->object, ".data"),
+			    &(uint32_t){ 0 }, &(struct copy_settings){ kernel_copy_bytes },
+			    BPF_ANY);
+	return bpf_program__fd(bpf_object__find_program_by_name(copier->object, "copy_deep_stack"));
+}
+
+char *stack_copier_name_kernel_address(void *context, uint64_t address)
+{
+	const struct stack_copier *copier = context;
+	struct kernel_name_request request = { .address = address };
+	struct bpf_test_run_opts run = { .sz = sizeof(run),
+					 .ctx_in = &request,
+					 .ctx_size_in = sizeof(request) };
+	int program = bpf_program__fd(
+		bpf_object__find_program_by_name(copier->object, "name_kernel_address"));
+
+	/* An unknown address comes back in hex, and a module's name after a space. */
+	if (bpf_prog_test_run_opts(program, &run) < 0 || !strncmp(request.name, "0x", 2))
+		return NULL;
+	return string_format("%.*s", (int)strcspn(request.name, " "), request.name);
+}
+
+struct ring_entry {
+	uint32_t length; /* with the BUSY and DISCARD bits */
+	uint32_t for_kernel;
+	struct copied_page page;
+};
+
+/* The data is mapped twice in a row, so no entry wraps. NULL at the end. */
+static const struct ring_entry *entry_at(const struct stack_copier *copier, uint64_t position,
+					 uint32_t *length)
+{
+	const char *data = (const char *)copier->produced + getpagesize();
+	const struct ring_entry *entry = (const void *)(data + position % COPY_RING_BYTES);
+
+	if (position >= __atomic_load_n(copier->produced, __ATOMIC_ACQUIRE))
+		return NULL;
+	*length = __atomic_load_n(&entry->length, __ATOMIC_ACQUIRE);
+	return entry;
+}
+
+double stack_copier_release(struct stack_copier *copier, uint64_t time)
+{
+	uint64_t position = *copier->consumed;
+	double fill = (double)(__atomic_load_n(copier->produced, __ATOMIC_ACQUIRE) - position) /
+		      COPY_RING_BYTES;
+	uint32_t length;
+
+	for (const struct ring_entry *entry; (entry = entry_at(copier, position, &length));
+	     position += sizeof(*entry))
+		if ((length & BPF_RINGBUF_BUSY_BIT) || entry->page.time + LONGEST_COPY >= time)
+			break;
+	__atomic_store_n(copier->consumed, position, __ATOMIC_RELEASE);
+	return fill;
+}
+
+void stack_copier_select(struct stack_copier *copier, struct sample_identity sample)
+{
+	copier->sample = sample;
+	copier->has_gathered = false;
+}
+
+static void gather(struct stack_copier *copier)
+{
+	const struct sample_identity *sample = &copier->sample;
+	const struct ring_entry *entry;
+	uint32_t length;
+
+	copier->has_gathered = true;
+	map_free(&copier->pages);
+	stack_copier_release(copier, sample->time);
+	for (uint64_t at = *copier->consumed; (entry = entry_at(copier, at, &length));
+	     at += sizeof(*entry)) {
+		const struct copied_page *page = &entry->page;
+
+		if (length != sizeof(*page))
+			continue;
+		if (page->time > sample->time + LONGEST_COPY)
+			break;
+		if (page->cpu == sample->cpu && page->stack_pointer == sample->stack_pointer &&
+		    page->time + sample->tolerance - sample->time < 2 * sample->tolerance)
+			map_set_pointer(&copier->pages, page->address, (void *)page->bytes);
+	}
+}
+
+bool stack_copier_read(struct stack_copier *copier, uint64_t address, uint64_t *value)
+{
+	if (!copier->has_gathered)
+		gather(copier);
+
+	const uint8_t *page = map_get_pointer(&copier->pages, address - address % COPY_PAGE);
+
+	if (!page || address % COPY_PAGE > COPY_PAGE - sizeof(*value))
+		return false;
+	memcpy(value, page + address % COPY_PAGE, sizeof(*value));
+	return true;
+}
+
+void stack_copier_note_frame(struct stack_copier *copier, uint64_t low, uint64_t high,
+			     uint64_t return_address)
+{
+	enum { ROOM_FOR_SAVED_REGISTERS = 512, MOST_NOTED = 512 };
+	uint64_t first_page = (low | (COPY_PAGE - 1)) + 1;
+	struct huge_frame frame = { .resume_at = (high - ROOM_FOR_SAVED_REGISTERS) &
+						 -(uint64_t)COPY_PAGE,
+				    .return_slot = high - 8,
+				    .return_address = return_address };
+
+	if (map_get(&copier->noted_frames, first_page) == return_address + high)
+		return;
+	if (copier->noted_frames.count == MOST_NOTED)
+		map_free(&copier->noted_frames);
+	map_set(&copier->noted_frames, first_page, (return_address + high) ?: 1);
+	bpf_map_update_elem(copier->huge_frames_fd, &first_page, &frame, BPF_ANY);
+}

@@ -1,0 +1,36 @@
+/* Exact copies of deep stacks, made by a BPF program in the sample's own context. Needs root. */
+#pragma once
+
+#include "base/error.h"
+
+struct stack_copier;
+
+MUST_CHECK struct error *stack_copier_open(struct stack_copier **out);
+void stack_copier_close(struct stack_copier *copier);
+DEFINE_AUTO_PTR(stack_copier_close, struct stack_copier)
+
+/* For PERF_EVENT_IOC_SET_BPF. It takes over where the kernel's copy, of the given size, ends. */
+int stack_copier_program(const struct stack_copier *copier, size_t kernel_copy_bytes);
+
+/* The kernel function that holds the address, to be freed; or NULL. `context` is the copier. */
+char *stack_copier_name_kernel_address(void *context, uint64_t address);
+
+struct sample_identity {
+	uint64_t time;
+	uint64_t stack_pointer;
+	uint32_t cpu;
+	uint64_t tolerance; /* the program reads the clock for itself: less than half a period */
+};
+
+/* Turn to the pages of one sample. Samples must come in order of time. */
+void stack_copier_select(struct stack_copier *copier, struct sample_identity sample);
+bool stack_copier_read(struct stack_copier *copier, uint64_t address, uint64_t *value);
+
+/* Give back the room of all samples before this time. Returns how full the ring was, 0 to 1. */
+double stack_copier_release(struct stack_copier *copier, uint64_t time);
+
+/* Tell of a frame from `low` to `high`, so that if it is huge, its inside is not copied again. */
+void stack_copier_note_frame(struct stack_copier *copier, uint64_t low, uint64_t high,
+			     uint64_t return_address);
+
+enum { HUGE_FRAME_BYTES = 32 * KIB };

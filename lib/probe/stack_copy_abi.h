@@ -1,0 +1,35 @@
+/* What the BPF program and the recorder agree on. */
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+	COPY_PAGE = 4096,
+	MOST_PAGES_COPIED = 512, /* for one sample, since the program waits meanwhile */
+	COPY_RING_BYTES = 8 << 20,
+};
+
+/* One page of a sampled thread's stack. The first three fields tell which sample it belongs to. */
+struct copied_page {
+	__u64 time;
+	__u64 stack_pointer;
+	__u64 cpu;
+	__u64 address;
+	__u8 bytes[COPY_PAGE];
+};
+
+/* The inside of a huge frame, which unwinding never reads. Its key is its first whole page. */
+struct huge_frame {
+	__u64 resume_at;
+	__u64 return_slot; /* the frame is still there if this holds `return_address` */
+	__u64 return_address;
+};
+
+struct copy_settings {
+	__u64 kernel_copy_bytes;
+};
+
+struct kernel_name_request {
+	__u64 address;
+	char name[128];
+};
