@@ -73,11 +73,12 @@ static struct error *write_export(const struct settings *settings,
 
 static int export(const struct command *command, int argc, char **argv)
 {
-	struct viewing viewing = VIEWING_DEFAULTS;
+	AUTO(viewing_free) struct viewing viewing = VIEWING_DEFAULTS;
 	struct settings settings = { 0 };
 	const struct option_group groups[] = { { export_options, &settings },
 					       { input_options, &viewing },
 					       { view_options, &viewing },
+					       { search_options, &viewing.search },
 					       { 0 } };
 	char **operands = options_parse(command, groups, OPERANDS_ANYWHERE, argc, argv);
 	const struct export_format *format;

@@ -5,6 +5,7 @@
  *         ingest and unwind (stacks), symbol and dwarf (names), store (write)
  * report: load and store (read), analyze (aggregate), render (print)
  * export: load and store (read), analyze (aggregate), export (one file a format)
+ * doctor: doctor (try the machine, read the binary)
  */
 #include "commands.h"
 #include "terminal.h"
@@ -15,7 +16,7 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = { &run_command, &record_command, &report_command,
-						  &export_command };
+						  &export_command, &doctor_command };
 
 static int exhaustion_status = STATUS_FAILURE;
 

@@ -40,6 +40,10 @@ static const struct option_spec record_options[] = {
 	  NULL },
 	{ 't', "tid", "TID,...", "attach to running threads", FIELD(targets.tids), option_ids,
 	  NULL },
+	{ 'a', "all-cpus", NULL, "record everything that runs", FIELD(everything), option_flag,
+	  NULL },
+	{ 'G', "cgroup", "PATH", "record everything that runs in a cgroup", FIELD(cgroup),
+	  option_text, NULL },
 	{ 'd', "duration", "SECONDS", "stop recording after this long", FIELD(duration),
 	  option_duration, NULL },
 	{ 0, "delay", "SECONDS", "start recording after this long", FIELD(delay), option_seconds,
@@ -54,6 +58,8 @@ static const struct option_spec record_options[] = {
 	  call_graph_names },
 	{ 'g', NULL, NULL, "accepted for perf's sake: stacks are on already", 0, option_ignored,
 	  NULL },
+	{ 0, "no-bpf", NULL, "do not copy deep stacks with BPF, even as root", FIELD(no_bpf),
+	  option_flag, NULL },
 	{ 0, "raw", NULL, "store the kernel's records, and unwind when reporting", FIELD(raw),
 	  option_flag, NULL },
 	{ 0 },
@@ -64,13 +70,16 @@ static void options_free(struct capture_options *options)
 	vec_free(&options->sampling.events);
 	vec_free(&options->targets.pids);
 	vec_free(&options->targets.tids);
+	debug_search_free(&options->naming.search);
 }
 
 static struct error *check_usage(const struct capture_options *options)
 {
 	bool attaches = options->targets.pids.count || options->targets.tids.count;
 
-	if (!options->command && !attaches)
+	if (attaches && captures_system(options))
+		return error_new(EINVAL, "give -p and -t, or -a and --cgroup, not both");
+	if (!options->command && !attaches && !captures_system(options))
 		return error_with_fix(
 			EINVAL,
 			"name a command, as in: bprof record -- ./bench; or attach with -p PID",
@@ -91,10 +100,13 @@ static struct error *print_summary(const struct capture *capture,
 				   const struct capture_options *options,
 				   const struct viewing *viewing)
 {
+	struct naming naming = options->raw
+				       ? options->naming
+				       : (struct naming){ .progress = options->naming.progress };
 	AUTO(profile_free) struct profile profile;
 
 	profile_init(&profile);
-	TRY(load_profile_from(capture_file(capture), options->output, &profile, options->naming));
+	TRY(load_profile_from(capture_file(capture), options->output, &profile, &naming));
 	status_line_clear(options->context);
 	return viewing_print_report(viewing, &profile, STDERR_FILENO);
 }
@@ -132,9 +144,10 @@ static int record(const struct command *command, int argc, char **argv)
 	struct capture_options options = { .output = DEFAULT_DATA_FILE,
 					   .read_back = summarises,
 					   .show_status = status_line_recording,
-					   .naming = { status_line_naming, &line },
+					   .naming.progress = { status_line_naming, &line },
 					   .context = &line };
 	const struct option_group groups[] = { { record_options, &options },
+					       { search_options, &options.naming.search },
 					       { summarises ? view_options : NULL, &viewing },
 					       { 0 } };
 	char **operands = options_parse(command, groups, OPERANDS_END_OPTIONS, argc, argv);

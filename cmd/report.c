@@ -11,10 +11,11 @@ static const struct option_spec report_options[] = {
 
 static int report(const struct command *command, int argc, char **argv)
 {
-	struct viewing viewing = VIEWING_DEFAULTS;
+	AUTO(viewing_free) struct viewing viewing = VIEWING_DEFAULTS;
 	const struct option_group groups[] = { { input_options, &viewing },
 					       { report_options, &viewing },
 					       { view_options, &viewing },
+					       { search_options, &viewing.search },
 					       { 0 } };
 	char **operands = options_parse(command, groups, OPERANDS_ANYWHERE, argc, argv);
 	AUTO(profile_free) struct profile profile;

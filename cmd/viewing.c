@@ -4,6 +4,7 @@
 #include "status_line.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define FIELD(name) offsetof(struct viewing, name)
@@ -30,6 +31,52 @@ const struct option_spec view_options[] = {
 	{ 0 },
 };
 
+static struct error *option_folder(const struct option_spec *option, const char *text, void *field)
+{
+	struct stat status;
+
+	if (stat(text, &status) < 0 || !S_ISDIR(status.st_mode))
+		return error_with_fix(ENOTDIR, "check the path", "--%s: there is no folder %s",
+				      option->name, text);
+	vec_push((text_vec *)field, text);
+	return NULL;
+}
+
+static struct error *option_remapping(const struct option_spec *option, const char *text,
+				      void *field)
+{
+	if (!strchr(text, '='))
+		return error_new(EINVAL, "--%s needs FROM=TO, not '%s'", option->name, text);
+	vec_push((text_vec *)field, text);
+	return NULL;
+}
+
+static struct error *option_debuginfod(const struct option_spec *option, const char *text,
+				       void *field)
+{
+	TRY(debuginfod_prepare());
+	return option_flag(option, text, field);
+}
+
+#define SEARCH_FIELD(name) offsetof(struct debug_search, name)
+
+const struct option_spec search_options[] = {
+	{ 0, "debug-dir", "DIR", "look for debug files here too", SEARCH_FIELD(debug_dirs),
+	  option_folder, NULL },
+	{ 0, "debuginfod", NULL, "download missing debug files from $DEBUGINFOD_URLS",
+	  SEARCH_FIELD(use_debuginfod), option_debuginfod, NULL },
+	{ 0, "source-dir", "DIR", "look for source files here too", SEARCH_FIELD(source_dirs),
+	  option_folder, NULL },
+	{ 0, "source-map", "FROM=TO", "read sources that were built under FROM from TO",
+	  SEARCH_FIELD(source_maps), option_remapping, NULL },
+	{ 0 },
+};
+
+void viewing_free(struct viewing *viewing)
+{
+	debug_search_free(&viewing->search);
+}
+
 struct error *viewing_load(const struct command *command, const struct viewing *viewing,
 			   char **operands, struct profile *profile)
 {
@@ -42,7 +89,8 @@ struct error *viewing_load(const struct command *command, const struct viewing *
 		usage_failure(command,
 			      error_new(EINVAL, "%s reads one file, but was given %s and %s",
 					command->name, path, *operands));
-	return load_profile(path, profile, (struct progress){ status_line_naming, &status });
+	return load_profile(path, profile,
+			    &(struct naming){ viewing->search, { status_line_naming, &status } });
 }
 
 struct report_options viewing_report_options(const struct viewing *viewing, int fd)

@@ -1,6 +1,7 @@
 /* What the commands that look at a profile share. */
 #pragma once
 
+#include "object/debug_search.h"
 #include "options.h"
 #include "render/report.h"
 #include "terminal.h"
@@ -9,6 +10,7 @@
 
 struct viewing {
 	const char *input;
+	struct debug_search search;
 	struct view_options view;
 	uint64_t top;
 	bool json;
@@ -16,6 +18,11 @@ struct viewing {
 	enum report_kind kind;
 };
 #define VIEWING_DEFAULTS ((struct viewing){ .top = 10 })
+
+void viewing_free(struct viewing *viewing);
+
+/* Its settings are a struct debug_search. */
+extern const struct option_spec search_options[];
 
 /* Their settings are a struct viewing. */
 extern const struct option_spec input_options[], view_options[];

@@ -10,31 +10,43 @@ enum { FEW_SAMPLES = 100, MOST_MODULES_NAMED = 3 };
 /* A smaller part of the profile is not worth a warning. */
 static const double notable_share = 0.05;
 
-enum build_flaw { UNOPTIMISED, NO_DEBUG_INFO, STRIPPED, SYSTEM_STRIPPED, FLAW_COUNT };
-
 static const struct {
 	const char *code;
 	const char *complaint;
 	const char *fix;
 	const char *rust_fix;
 } flaws[FLAW_COUNT] = {
-	[UNOPTIMISED] = { "no-optimisation",
-			  "built without optimisation, so time goes elsewhere than in a release",
-			  "gcc, clang: add -O2", "Cargo: build with --release; rustc: add -O" },
-	[NO_DEBUG_INFO] = { "no-debug-info",
-			    "no debug information, so no lines or inlined functions",
-			    "gcc, clang: add -g (it does not slow the program)",
-			    "Cargo: add debug = true under [profile.release] in Cargo.toml; rustc: "
-			    "add -g" },
-	[STRIPPED] = { "stripped", "stripped, so its functions have no names",
-		       "gcc, clang: add -g, and leave out -s and strip",
-		       "Cargo: set strip = false and debug = true under [profile.release] in "
-		       "Cargo.toml" },
-	[SYSTEM_STRIPPED] = { "stripped", "stripped, so only exported functions have names",
-			      "install the debug symbols (NAME-dbgsym on Debian and Ubuntu), then "
-			      "record again",
-			      NULL },
+	[FLAW_UNOPTIMISED] = { "no-optimisation",
+			       "built without optimisation, so time goes elsewhere than in a "
+			       "release",
+			       "gcc, clang: add -O2",
+			       "Cargo: build with --release; rustc: add -O" },
+	[FLAW_NO_DEBUG_INFO] = { "no-debug-info",
+				 "no debug information, so no lines or inlined functions",
+				 "gcc, clang: add -g (it does not slow the program)",
+				 "Cargo: add debug = true under [profile.release] in Cargo.toml; "
+				 "rustc: "
+				 "add -g" },
+	[FLAW_STRIPPED] = { "stripped", "stripped, so its functions have no names",
+			    "gcc, clang: add -g, and leave out -s and strip",
+			    "Cargo: set strip = false and debug = true under [profile.release] in "
+			    "Cargo.toml" },
+	[FLAW_SYSTEM_STRIPPED] = { "stripped", "stripped, so only exported functions have names",
+				   "install the debug symbols (NAME-dbgsym on Debian and Ubuntu), "
+				   "then "
+				   "record again",
+				   NULL },
 };
+
+const char *build_flaw_complaint(enum build_flaw flaw)
+{
+	return flaws[flaw].complaint;
+}
+
+const char *build_flaw_fix(enum build_flaw flaw, bool is_rust)
+{
+	return is_rust && flaws[flaw].rust_fix ? flaws[flaw].rust_fix : flaws[flaw].fix;
+}
 
 typedef uint64_t flaw_costs[FLAW_COUNT];
 
@@ -45,11 +57,11 @@ static void charge_flaws(const struct view *view, uint32_t frame, uint64_t value
 	uint32_t traits = view->profile->modules.items[function->module].traits;
 
 	if (function->traits & FUNCTION_UNOPTIMISED)
-		costs[UNOPTIMISED] += value;
+		costs[FLAW_UNOPTIMISED] += value;
 	if (traits & MODULE_STRIPPED)
-		costs[STRIPPED] += value;
+		costs[FLAW_STRIPPED] += value;
 	else if (!location->file && (traits & MODULE_NO_DEBUG_INFO))
-		costs[NO_DEBUG_INFO] += value;
+		costs[FLAW_NO_DEBUG_INFO] += value;
 }
 
 /* The user's binary answers for the libraries that it calls, too. */
@@ -73,7 +85,7 @@ static void weigh_flaws(const struct view *view, flaw_costs *by_module)
 		    profile->modules.items[module].kind == MODULE_FILE &&
 		    (view_function(view, view_location(view, stack.frame))->traits &
 		     FUNCTION_UNNAMED))
-			by_module[module][SYSTEM_STRIPPED] += value;
+			by_module[module][FLAW_SYSTEM_STRIPPED] += value;
 	}
 }
 
@@ -89,12 +101,10 @@ static void warn_of_flaw(const struct view *view, struct profile *profile, enum 
 			continue;
 		buffer_printf(&names, "%s%s", count++ ? ", " : "",
 			      profile_module_name(profile, id));
-		is_rust |=
-			flaws[flaw].rust_fix && (profile->modules.items[id].traits & MODULE_RUST);
+		is_rust |= !!(profile->modules.items[id].traits & MODULE_RUST);
 	}
 	if (count)
-		profile_warn(profile, flaws[flaw].code,
-			     is_rust ? flaws[flaw].rust_fix : flaws[flaw].fix, "%s: %s",
+		profile_warn(profile, flaws[flaw].code, build_flaw_fix(flaw, is_rust), "%s: %s",
 			     buffer_string(&names), flaws[flaw].complaint);
 }
 
@@ -115,9 +125,15 @@ static void warn_of_measurement(const struct view *view, const struct quality *q
 				     ? "leave out --call-graph fp, or build with "
 				       "-fno-omit-frame-pointer "
 				       "(rustc: -C force-frame-pointers=yes)"
-				     : "build with -fno-omit-frame-pointer, or sample slower",
+				     : "run as root, build with -fno-omit-frame-pointer, or sample "
+				       "slower; see bprof doctor BINARY",
 			     "%.0f%% of the stacks are cut, so callers are credited too little",
 			     100 * (double)quality->cut / samples);
+	if ((double)quality->generated > notable_share * samples)
+		profile_warn(profile, "anonymous-code", NULL,
+			     "%.0f%% of the samples are in code that no file holds, such as a JIT "
+			     "compiler's, and have no names",
+			     100 * (double)quality->generated / samples);
 	if ((double)quality->lost > 0.01 * samples)
 		profile_warn(profile, "lost-samples",
 			     "sample slower, raise ulimit -l, or use --call-graph fp",

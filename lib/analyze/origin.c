@@ -14,15 +14,13 @@ bool is_standard_file(const char *path)
 	return starts_with_any(path, roots) || contains_any(path, parts);
 }
 
-static bool is_system_module(const struct profile *profile, uint32_t module)
+bool is_system_path(const char *path)
 {
-	static const char *const roots[] = { "/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib",
-					     "/bin/",	 "/sbin/",    NULL };
-	const struct module *row = &profile->modules.items[module];
-	const char *path = profile_text(profile, row->path);
+	static const char *const roots[] = { "/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib/",
+					     "/lib64/",	 "/bin/",     "/sbin/",	    NULL };
+	static const char *const toolchains[] = { "rustup/toolchains/", NULL };
 
-	return row->kind != MODULE_FILE || starts_with_any(path, roots) ||
-	       strstr(path, "/rustup/toolchains/") || strstr(path, "/.rustup/");
+	return starts_with_any(path, roots) || contains_any(path, toolchains);
 }
 
 bool *find_system_modules(const struct profile *profile)
@@ -30,7 +28,9 @@ bool *find_system_modules(const struct profile *profile)
 	bool *is_system = NEW_ARRAY(bool, profile->modules.count);
 
 	for (size_t id = 0; id < profile->modules.count; id++)
-		is_system[id] = is_system_module(profile, id);
+		is_system[id] =
+			profile->modules.items[id].kind != MODULE_FILE ||
+			is_system_path(profile_text(profile, profile->modules.items[id].path));
 	return is_system;
 }
 

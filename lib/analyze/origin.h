@@ -6,7 +6,10 @@
 /* A source file of the C, C++, Rust or Go standard library, or another installed header. */
 bool is_standard_file(const char *path);
 
-/* By module, to be freed: whether the distribution or a toolchain installed it. */
+/* A binary that the distribution or a toolchain installed. */
+bool is_system_path(const char *path);
+
+/* The same for each module; to be freed. Code that is in no file counts as the system's. */
 bool *find_system_modules(const struct profile *profile);
 
 /* Code that may stand between a thread's entry point and the user's first function. */

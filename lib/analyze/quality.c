@@ -34,6 +34,9 @@ static void count_stacks(const struct view *view, struct quality *quality)
 		if (view_function(view, view_location(view, stack.frame))->traits &
 		    FUNCTION_UNNAMED)
 			quality->unnamed += weight.samples;
+		if (profile->modules.items[profile->frames.items[stack.frame].module].kind ==
+		    MODULE_ANONYMOUS)
+			quality->generated += weight.samples;
 	}
 }
 

@@ -107,10 +107,11 @@ static struct error *cover(struct attachment *attachment, pid_t pid, pid_t tid)
 
 	/* Duplicate samples can be told apart and dropped; duplicate counts cannot. */
 	if (is_sampled && !map_get(&attachment->doubtful, tid))
-		counters_add(&recorder->counters, tid, false);
+		counters_add(&recorder->counters, THREAD(tid), -1, false);
 
 	/* Any thread can map code that the sampled ones go on to run. */
-	struct error *error = sampler_add(&recorder->sampler, tid, is_sampled ? WATCH_SAMPLES : 0);
+	struct error *error =
+		sampler_add(&recorder->sampler, THREAD(tid), is_sampled ? WATCH_SAMPLES : 0);
 	struct proc_stat stat;
 
 	map_set(&attachment->covered, tid, sys_now());

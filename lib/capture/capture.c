@@ -4,6 +4,7 @@
 #include "capture/child.h"
 #include "capture/cpu_times.h"
 #include "capture/signals.h"
+#include "capture/system.h"
 #include "sys/proc.h"
 
 #include <errno.h>
@@ -25,6 +26,7 @@ struct capture {
 	struct capture_options *options;
 	struct recorder recorder;
 	struct child child;
+	struct system_scope system;
 	struct signals signals;
 	struct staged_file file;
 	int file_again;
@@ -41,6 +43,7 @@ struct capture *capture_new(struct capture_options *options)
 
 	*capture = (struct capture){ .options = options,
 				     .child = CHILD_NONE,
+				     .system = SYSTEM_SCOPE_NONE,
 				     .signals.fd = -1,
 				     .file = STAGED_FILE_NONE,
 				     .file_again = -1 };
@@ -50,6 +53,7 @@ struct capture *capture_new(struct capture_options *options)
 void capture_free(struct capture *capture)
 {
 	recorder_close(&capture->recorder);
+	system_scope_close(&capture->system);
 	child_free(&capture->child);
 	signals_release(&capture->signals);
 	staged_file_free(&capture->file);
@@ -62,18 +66,23 @@ static struct run *run_of(const struct capture *capture)
 	return profile_run(&capture->recorder.profile);
 }
 
-static struct cpu_split read_cpu_split(const struct capture *capture)
+static bool subject_has_exited(const struct capture *capture)
+{
+	return capture->options->command && !captures_system(capture->options) &&
+	       !capture->child.pid;
+}
+
+static bool read_cpu_split(const struct capture *capture, struct cpu_split *split)
 {
 	const struct targets *targets = &capture->options->targets;
-	const struct rusage *usage = &capture->child.usage;
 
-	if (capture->options->command && !capture->child.pid)
-		return (struct cpu_split){
-			usage->ru_utime.tv_sec * SECOND + usage->ru_utime.tv_usec * 1000,
-			usage->ru_stime.tv_sec * SECOND + usage->ru_stime.tv_usec * 1000
-		};
-	return cpu_split_read(&capture->recorder.ingest.tasks.processes,
-			      targets->pids.count ? &(int_vec){ 0 } : &targets->tids);
+	if (captures_system(capture->options))
+		return system_cpu_split(&capture->system, split);
+	*split = subject_has_exited(capture)
+			 ? cpu_split_of_usage(&capture->child.usage)
+			 : cpu_split_read(&capture->recorder.ingest.tasks.processes,
+					  targets->pids.count ? &(int_vec){ 0 } : &targets->tids);
+	return true;
 }
 
 static void switch_events(struct capture *capture, bool on)
@@ -92,7 +101,7 @@ static void mark_beginning(struct capture *capture)
 
 static void begin_sampling(struct capture *capture)
 {
-	capture->times.at_start = read_cpu_split(capture);
+	read_cpu_split(capture, &capture->times.at_start);
 	mark_beginning(capture);
 	switch_events(capture, true);
 }
@@ -100,10 +109,12 @@ static void begin_sampling(struct capture *capture)
 static void update_totals(struct capture *capture)
 {
 	struct recorder *recorder = &capture->recorder;
+	struct cpu_split split;
 
 	counters_read(&recorder->counters, &recorder->profile);
 	sampler_count_lost(&recorder->sampler);
-	cpu_times_update(&capture->times, read_cpu_split(capture), &recorder->profile);
+	if (read_cpu_split(capture, &split))
+		cpu_times_update(&capture->times, split, &recorder->profile);
 }
 
 static struct error *open_output(struct capture *capture)
@@ -122,48 +133,80 @@ static struct error *open_output(struct capture *capture)
 	return store_flush(recorder->writer, &recorder->profile);
 }
 
-static char *describe_command(char *const *command)
+static char *describe_subject(const struct capture_options *options)
 {
 	buffer text = { 0 };
 
-	for (; *command; command++)
-		buffer_printf(&text, !**command || strpbrk(*command, " \t\n") ? "%s'%s'" : "%s%s",
-			      text.count ? " " : "", *command);
+	if (captures_system(options))
+		return options->cgroup ? string_format("cgroup %s", options->cgroup)
+				       : string_copy("the whole system");
+	if (!options->command)
+		return targets_describe(&options->targets);
+	for (char *const *word = options->command; *word; word++)
+		buffer_printf(&text, !**word || strpbrk(*word, " \t\n") ? "%s'%s'" : "%s%s",
+			      text.count ? " " : "", *word);
 	return buffer_string(&text);
 }
 
-static struct error *launch(struct capture *capture)
+static struct error *watch_child(struct capture *capture)
 {
 	struct recorder *recorder = &capture->recorder;
+	struct subject child = THREAD(capture->child.pid);
 	bool at_once = !capture->options->delay;
 
-	counters_add(&recorder->counters, capture->child.pid, at_once);
-	TRY(sampler_add(&recorder->sampler, capture->child.pid,
+	counters_add(&recorder->counters, child, -1, at_once);
+	TRY(sampler_add(&recorder->sampler, child,
 			WATCH_SAMPLES | WATCH_AT_EXEC | (at_once ? WATCH_START_AT_EXEC : 0)));
 	if (at_once)
 		mark_beginning(capture);
-	return child_release(&capture->child);
+	return NULL;
+}
+
+static struct error *watch_subject(struct capture *capture)
+{
+	const struct capture_options *options = capture->options;
+
+	if (captures_system(options))
+		TRY(system_watch(&capture->recorder, &capture->system));
+	else if (options->command)
+		return watch_child(capture);
+	else
+		TRY(attach(&capture->recorder, &options->targets));
+	if (!options->delay)
+		begin_sampling(capture);
+	return NULL;
 }
 
 struct error *capture_start(struct capture *capture)
 {
 	struct capture_options *options = capture->options;
 	struct recorder *recorder = &capture->recorder;
+	struct recorder_options wanted = {
+		.sampling = &options->sampling,
+		.search = &options->naming.search,
+		.run_traits =
+			(options->raw ? RUN_RAW : 0) | (captures_system(options) ? RUN_SYSTEM_WIDE
+							: options->command	 ? 0
+										 : RUN_ATTACHED),
+		.may_use_bpf = !options->no_bpf,
+	};
 
-	TRY(options->command ? child_fork(&capture->child, options->command)
-			     : targets_check(&options->targets));
+	TRY(targets_check(&options->targets));
+	TRY(system_scope_open(&capture->system, options->cgroup));
+	if (options->command)
+		TRY(child_fork(&capture->child, options->command));
 	TRY(signals_catch(&capture->signals));
 	sys_raise_file_limit();
-	TRY(recorder_open(recorder, &options->sampling, options->raw));
+	TRY(recorder_open(recorder, &wanted));
 
-	AUTO_FREE char *subject = options->command ? describe_command(options->command)
-						   : targets_describe(&options->targets);
+	AUTO_FREE char *subject = describe_subject(options);
 
 	run_of(capture)->command = profile_intern(&recorder->profile, subject);
-	run_of(capture)->traits |= options->command ? 0 : RUN_ATTACHED;
 	TRY(open_output(capture));
 	TRY(staged_file_check_backup(&capture->file, BACKUP_SUFFIX));
-	TRY(options->command ? launch(capture) : attach(recorder, &options->targets));
+	TRY(watch_subject(capture));
+	if (options->command)
+		TRY(child_release(&capture->child));
 	capture->launched = sys_now();
 	return staged_file_place(&capture->file, BACKUP_SUFFIX);
 }
@@ -233,7 +276,7 @@ static bool keep_schedule(struct capture *capture, uint64_t now)
 	struct capture_status status = capture_status(capture);
 
 	options->show_status(options->context, &status);
-	return !options->command && targets_have_ended(&options->targets);
+	return (run_of(capture)->traits & RUN_ATTACHED) && targets_have_ended(&options->targets);
 }
 
 static void warn_of_survivors(struct capture *capture)
@@ -254,24 +297,11 @@ static void warn_of_survivors(struct capture *capture)
 	}
 }
 
-static void warn_of_small_copies(struct recorder *recorder)
-{
-	const struct sampler *sampler = &recorder->sampler;
-	size_t size = sampler_copy_size(sampler->deepest_step);
-
-	if (sampler->deepest_step && sampling_copies_stacks(&sampler->sampling))
-		profile_warn(&recorder->profile, "small-stack-copies",
-			     "sample slower, or raise ulimit -l",
-			     "to keep up, as little as %zu KB of each stack was copied; deeper "
-			     "stacks may be cut",
-			     size / 1024);
-}
-
 static void end_sampling(struct capture *capture)
 {
 	struct recorder *recorder = &capture->recorder;
 	bool had_begun = capture->phase == PHASE_SAMPLING;
-	bool has_exited = capture->options->command && !capture->child.pid;
+	bool has_exited = subject_has_exited(capture);
 
 	run_of(capture)->wall = had_begun ? sys_now() - run_of(capture)->began : 0;
 	capture->phase = PHASE_OVER;
@@ -291,7 +321,6 @@ static void end_sampling(struct capture *capture)
 			     "the run ended before the delay did");
 	if (has_exited)
 		warn_of_survivors(capture);
-	warn_of_small_copies(recorder);
 	sampler_stop(&recorder->sampler);
 	counters_give_up(&recorder->counters);
 }
@@ -326,7 +355,7 @@ struct error *capture_finish(struct capture *capture)
 		signals_release(&capture->signals);
 	if (!capture->options->raw)
 		ingest_finish(&recorder->ingest.binaries, &recorder->ingest.by_stack,
-			      capture->options->naming);
+			      capture->options->naming.progress);
 	run_of(capture)->traits |= RUN_FINISHED;
 	TRY(store_flush(recorder->writer, &recorder->profile));
 	return staged_file_close(&capture->file);

@@ -14,19 +14,28 @@ struct capture_status {
 
 struct capture_options {
 	struct sampling sampling;
-	char *const *command; /* NULL to attach to the targets */
+	char *const *command; /* to launch, or NULL; the subject unless there is one below */
 	struct targets targets;
+	bool everything;
+	const char *cgroup;
+
 	const char *output;
 	uint64_t delay;	   /* nanoseconds */
 	uint64_t duration; /* 0: until the program ends */
 	bool raw;
+	bool no_bpf;
 	bool read_back; /* the output must be a file that can be read again */
 
 	/* Called a few times a second, and with NULL when the terminal must be left clean. */
 	void (*show_status)(void *context, const struct capture_status *status);
-	struct progress naming;
+	struct naming naming;
 	void *context;
 };
+
+static inline bool captures_system(const struct capture_options *options)
+{
+	return options->everything || options->cgroup;
+}
 
 struct capture;
 

@@ -24,6 +24,13 @@ struct cpu_split cpu_split_read(const struct map *processes, const int_vec *thre
 	return sum;
 }
 
+struct cpu_split cpu_split_of_usage(const struct rusage *usage)
+{
+	return (struct cpu_split){ usage->ru_utime.tv_sec * SECOND + usage->ru_utime.tv_usec * 1000,
+				   usage->ru_stime.tv_sec * SECOND +
+					   usage->ru_stime.tv_usec * 1000 };
+}
+
 void cpu_times_update(struct cpu_times *times, struct cpu_split reading, struct profile *profile)
 {
 	struct cpu_split *latest = &times->latest;

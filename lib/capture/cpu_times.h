@@ -7,6 +7,8 @@
 #include "base/map.h"
 #include "profile/profile.h"
 
+#include <sys/resource.h>
+
 struct cpu_split {
 	uint64_t user;
 	uint64_t system;
@@ -19,6 +21,8 @@ struct cpu_times {
 
 /* Over the given threads or, if there are none, the processes that are the keys of the map. */
 struct cpu_split cpu_split_read(const struct map *processes, const int_vec *threads);
+
+struct cpu_split cpu_split_of_usage(const struct rusage *usage);
 
 /* Take a reading, unless it lacks tasks that have ended, and set the run's times. */
 void cpu_times_update(struct cpu_times *times, struct cpu_split reading, struct profile *profile);

@@ -36,20 +36,22 @@ static struct error *open_sampler_and_copier(struct recorder *recorder,
 	return error;
 }
 
-struct error *recorder_open(struct recorder *recorder, const struct sampling *sampling, bool is_raw)
+struct error *recorder_open(struct recorder *recorder, const struct recorder_options *options)
 {
+	const struct sampling *sampling = options->sampling;
 	const struct arch *arch = arch_host();
 	struct profile *profile = &recorder->profile;
 
 	profile_init(profile);
-	ingest_init(&recorder->ingest, profile, arch, true);
+	ingest_init(&recorder->ingest, profile, arch, options->search, true);
 	if (!arch)
 		return error_new(ENOTSUP, "bprof can record on x86-64 only");
 	profile_run(profile)->machine = arch->machine;
 	profile_run(profile)->call_graph = sampling->call_graph;
-	profile_run(profile)->traits = is_raw ? RUN_RAW : 0;
+	profile_run(profile)->traits = options->run_traits;
 	TRY(open_sampler_and_copier(recorder, sampling,
-				    !is_raw && sampling_copies_stacks(sampling)));
+				    options->may_use_bpf && !(options->run_traits & RUN_RAW) &&
+					    sampling_copies_stacks(sampling)));
 	counters_init(&recorder->counters);
 	if (!counters_have_hardware(&recorder->counters))
 		profile_warn(profile, "no-pmu",
@@ -100,7 +102,8 @@ static void check_exit(struct recorder *recorder, const struct record *record)
 {
 	struct proc_stat stat;
 
-	if (record->pid == record->tid &&
+	if (!(profile_run(&recorder->profile)->traits & RUN_SYSTEM_WIDE) &&
+	    record->pid == record->tid &&
 	    !map_get(&recorder->ingest.tasks.processes, record->pid) &&
 	    proc_thread_stat((pid_t)record->tid, &stat) && !stat.has_ended)
 		profile_warn(&recorder->profile, "detached-at-exec",
@@ -119,6 +122,17 @@ static void count_lost(struct recorder *recorder, const struct record *record)
 		recorder->profile.metrics.items[stream->metric].lost += record->lost;
 }
 
+/* With the whole system or a cgroup in view, a process can turn up whose past is unknown. */
+static void meet_stranger(struct recorder *recorder, const struct record *record)
+{
+	uint32_t pid = record->type == PERF_RECORD_FORK ? record->parent.pid : record->pid;
+
+	if ((record->type == PERF_RECORD_SAMPLE || record->type == PERF_RECORD_FORK ||
+	     record->type == PERF_RECORD_MMAP2) &&
+	    (int32_t)pid > 0 && !map_get(&recorder->ingest.tasks.processes, pid))
+		recorder_survey(recorder, (pid_t)pid);
+}
+
 static void take(void *context, struct cursor bytes)
 {
 	struct recorder *recorder = context;
@@ -127,6 +141,8 @@ static void take(void *context, struct cursor bytes)
 
 	if (recorder->write_failure || !ingest_decode(&recorder->ingest, bytes, &record))
 		return;
+	if (profile_run(&recorder->profile)->traits & RUN_SYSTEM_WIDE)
+		meet_stranger(recorder, &record);
 	if (!is_raw || record.type != PERF_RECORD_SAMPLE)
 		ingest_record(&recorder->ingest, &record);
 	if (is_raw)
@@ -146,15 +162,17 @@ static void take(void *context, struct cursor bytes)
 			"the kernel throttled the sampling, so some of the run has fewer samples");
 }
 
-static void add_thread_name(buffer *records, pid_t pid, pid_t tid)
+static bool add_thread_name(buffer *records, pid_t pid, pid_t tid)
 {
 	struct proc_stat stat;
 
-	if (proc_thread_stat(tid, &stat))
-		record_encode_comm(records, &(struct record){ .pid = pid,
-							      .tid = tid,
-							      .time = sys_now(),
-							      .comm.name = stat.name });
+	if (!proc_thread_stat(tid, &stat))
+		return false;
+	record_encode_comm(records, &(struct record){ .pid = pid,
+						      .tid = tid,
+						      .time = sys_now(),
+						      .comm.name = stat.name });
+	return true;
 }
 
 void recorder_survey(struct recorder *recorder, pid_t pid)
@@ -168,9 +186,8 @@ void recorder_survey(struct recorder *recorder, pid_t pid)
 	pid_t witness = proc_live_thread(pid);
 	char *maps = proc_read(&file, "/proc/%d/maps", witness);
 
-	if (!maps)
+	if (!maps || !add_thread_name(&records, pid, pid))
 		return;
-	add_thread_name(&records, pid, pid);
 	proc_threads(pid, &tids);
 	vec_each(tid, &tids)
 		add_thread_name(&records, pid, *tid);

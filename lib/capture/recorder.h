@@ -24,9 +24,16 @@ struct recorder {
 	void *fork_context;
 };
 
+struct recorder_options {
+	const struct sampling *sampling;
+	const struct debug_search *search;
+	uint32_t run_traits;
+	bool may_use_bpf;
+};
+
 /* The recorder must be zeroed and must not move. Call recorder_close even after an error. */
-MUST_CHECK struct error *recorder_open(struct recorder *recorder, const struct sampling *sampling,
-				       bool is_raw);
+MUST_CHECK struct error *recorder_open(struct recorder *recorder,
+				       const struct recorder_options *options);
 void recorder_close(struct recorder *recorder);
 
 /* Take in all that the kernel has written so far. */

@@ -91,15 +91,16 @@ static const char *name_of(struct reader *reader, Dwarf_Die *entry)
 			?: dwarf_attr_integrate(entry, DW_AT_MIPS_linkage_name, &attribute));
 
 	if (linked && (!name || starts_with(linked, "_Z") || starts_with(linked, "_R")))
-		return linked;
-	if (!name || !has_namespaces(entry))
-		return name;
+		return arena_string(reader->arena, linked);
+	if (!name)
+		return NULL;
 
 	/* gcc gives no mangled name to functions that are local to their file. */
 	AUTO_BUFFER buffer qualified = { 0 };
 	int budget = MAX_QUALIFIERS;
 
-	add_qualifiers(reader, *entry, &qualified, &budget);
+	if (has_namespaces(entry))
+		add_qualifiers(reader, *entry, &qualified, &budget);
 	buffer_puts(&qualified, name);
 	return arena_string(reader->arena, buffer_string(&qualified));
 }

@@ -28,21 +28,6 @@ struct line_table {
 	uint8_t opcode_base;
 };
 
-static struct cursor debug_section(Elf *elf, const char *name)
-{
-	Elf_Scn *section = elf_section(elf, name, NULL);
-
-	if (!section) {
-		AUTO_FREE char *old_name = string_format(".z%s", name + 1);
-
-		section = elf_section(elf, old_name, NULL);
-	}
-
-	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-
-	return data ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
-}
-
 struct header_reader {
 	struct cursor in;
 	size_t offset_size;
@@ -167,7 +152,7 @@ static bool read_header(struct line_table *table, Elf *elf, uint64_t offset)
 
 static struct line_table *table_of(struct reader *reader, Dwarf_CU *unit)
 {
-	unit = unit == reader->split_unit ? reader->unit.cu : unit;
+	unit = dwarf_cu_getdwarf(unit) == reader->split.dwarf ? reader->unit.cu : unit;
 
 	struct line_table *table = map_get_pointer(&reader->line_tables, (uintptr_t)unit);
 	Dwarf_Attribute attribute;

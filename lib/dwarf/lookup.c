@@ -2,6 +2,40 @@
 
 #include <dwarf.h>
 
+struct cursor debug_section(Elf *elf, const char *name)
+{
+	Elf_Scn *section = elf_section(elf, name, NULL);
+
+	if (!section) {
+		AUTO_FREE char *old_name = string_format(".z%s", name + 1);
+
+		section = elf_section(elf, old_name, NULL);
+	}
+
+	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+
+	return data ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}
+
+const range_vec *entry_ranges(struct reader *reader, Dwarf_Die *entry)
+{
+	range_vec *ranges = &reader->ranges;
+	Dwarf_Addr base, start, end;
+	size_t kept = 0;
+
+	ranges->count = 0;
+	if (reader->split.dwarf)
+		split_ranges(&reader->split, entry, ranges);
+	else
+		for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
+			vec_push(ranges, { start, end });
+	vec_each(range, ranges)
+		if (!is_discarded(reader, range->start))
+			ranges->items[kept++] = *range;
+	ranges->count = kept;
+	return ranges;
+}
+
 static uint64_t first_code_address(const struct object *object)
 {
 	uint64_t lowest = UINT64_MAX;
@@ -17,14 +51,12 @@ static uint64_t first_code_address(const struct object *object)
 static void claim_queries(struct reader *reader, id_vec *claimed)
 {
 	const query_vec *queries = reader->queries;
-	Dwarf_Addr base, start, end;
+	const range_vec *ranges = entry_ranges(reader, &reader->unit);
 
 	claimed->count = 0;
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(&reader->unit, at, &base, &start, &end)) > 0;) {
-		if (is_discarded(reader, start))
-			continue;
-		for (size_t i = first_query(reader, start);
-		     i < queries->count && queries->items[i].address < end; i++) {
+	vec_each(range, ranges) {
+		for (size_t i = first_query(reader, range->start);
+		     i < queries->count && queries->items[i].address < range->end; i++) {
 			if (queries->items[i].unit)
 				continue;
 			queries->items[i].unit = reader->unit.addr;
@@ -38,35 +70,38 @@ static void answer_unit(struct reader *reader, uint8_t unit_type, const id_vec *
 	Dwarf_Die tree = reader->unit;
 
 	lines_answer(reader);
-	reader->split_unit = NULL;
-	if (unit_type == DW_UT_skeleton) {
-		if (dwarf_cu_info(reader->unit.cu, NULL, NULL, NULL, &tree, NULL, NULL, NULL) ||
-		    !tree.cu) {
-			reader->problems |= LOOKUP_SPLIT_MISSING;
-			return;
-		}
-		reader->split_unit = tree.cu;
+	if (unit_type == DW_UT_skeleton && !split_enter(reader, &tree)) {
+		reader->problems |= LOOKUP_PART_MISSING;
+		return;
 	}
 
 	bool is_unoptimised = scopes_answer(reader, &tree, claimed->count);
 
 	vec_each(index, claimed)
 		reader->queries->items[*index].is_unoptimised = is_unoptimised;
+
+	/* What is remembered by the address of an entry must go with the entry's file. */
+	if (unit_type == DW_UT_skeleton) {
+		functions_free(reader);
+		split_leave(&reader->split);
+	}
 }
 
 unsigned source_lookup(struct object *object, query_vec *queries, struct arena *arena)
 {
 	struct reader reader = { object, queries, arena, .first_code = first_code_address(object) };
-	Dwarf *dwarf = object_dwarf(object);
+	Dwarf *dwarf = NULL;
+	enum debug_state state = object_dwarf(object, &dwarf);
 	AUTO_VEC id_vec claimed = { 0 };
 	size_t unanswered = queries->count;
 	Dwarf_CU *unit = NULL;
 	uint8_t type;
 	int status = 0;
 
-	if (!dwarf)
-		return elf_section(object->elf, ".debug_info", NULL) ? LOOKUP_DAMAGED
-								     : LOOKUP_NO_DEBUG_INFO;
+	if (state != DEBUG_READY)
+		return state == DEBUG_ABSENT	? LOOKUP_NO_DEBUG_INFO
+		       : state == DEBUG_DAMAGED ? LOOKUP_DAMAGED
+						: LOOKUP_PART_MISSING;
 	while (unanswered &&
 	       !(status = dwarf_get_units(dwarf, unit, &unit, NULL, &type, &reader.unit, NULL))) {
 		if (!reader.unit.cu) {
@@ -78,6 +113,8 @@ unsigned source_lookup(struct object *object, query_vec *queries, struct arena *
 			answer_unit(&reader, type, &claimed);
 		unanswered -= claimed.count;
 	}
+	object_close(reader.split.package);
+	vec_free(&reader.ranges);
 	lines_free(&reader);
 	functions_free(&reader);
 	return reader.problems | (status < 0 ? LOOKUP_DAMAGED : 0);

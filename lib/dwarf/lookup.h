@@ -35,8 +35,8 @@ typedef VEC(struct source_query) query_vec;
 enum lookup_problem {
 	LOOKUP_NO_DEBUG_INFO = 1 << 0,
 	LOOKUP_DAMAGED = 1 << 1,
-	LOOKUP_SPLIT_MISSING = 1 << 2,
+	LOOKUP_PART_MISSING = 1 << 2, /* a .dwo, .dwp or dwz file */
 };
 
-/* The queries must be sorted by address. The answers live as long as the arena and the object. */
+/* The queries must be sorted by address. The answers live as long as the arena. */
 unsigned source_lookup(struct object *object, query_vec *queries, struct arena *arena);

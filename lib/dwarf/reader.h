@@ -4,6 +4,24 @@
 #include "base/map.h"
 #include "dwarf/lookup.h"
 
+typedef VEC(struct code_range) range_vec;
+
+enum { PACKAGE_PIECES = 9 };
+
+struct split {
+	bool has_package;
+	struct object *package;		     /* the .dwp file, or NULL */
+	struct cursor whole[PACKAGE_PIECES]; /* its sections */
+
+	/* While a split unit is being read. */
+	struct object *file; /* the .dwo file, unless the unit is in the package */
+	Dwarf *dwarf;
+	Dwarf_Half version;
+	Dwarf_Addr base;
+	struct cursor addresses;
+	struct cursor range_lists;
+};
+
 struct reader {
 	struct object *object;
 	query_vec *queries;
@@ -17,7 +35,8 @@ struct reader {
 
 	/* The unit being read; a split unit's line table is its skeleton's. */
 	Dwarf_Die unit;
-	Dwarf_CU *split_unit;
+	struct split split;
+	range_vec ranges; /* see entry_ranges */
 };
 
 /* Linkers point the debug information of discarded code at 0, or thereabouts. */
@@ -38,6 +57,17 @@ static inline size_t first_query(const struct reader *reader, uint64_t address)
 		     (reader)->queries->items + first_query((reader), (start));       \
 	     query <= vec_last((reader)->queries) && query->address < (end); query++) \
 		if (query->unit == (reader)->unit.addr)
+
+/* lookup.c: the code of an entry, without discarded code. Valid until the next call. */
+const range_vec *entry_ranges(struct reader *reader, Dwarf_Die *entry);
+
+/* lookup.c: the contents of a section, decompressed. */
+struct cursor debug_section(Elf *elf, const char *name);
+
+/* split.c: find the entries of the current unit, which is a skeleton. Leave after success. */
+bool split_enter(struct reader *reader, Dwarf_Die *tree);
+void split_leave(struct split *split);
+void split_ranges(const struct split *split, Dwarf_Die *entry, range_vec *ranges);
 
 /* lines.c: the file that an attribute such as DW_AT_call_file names, or NULL. */
 const char *lines_file(struct reader *reader, Dwarf_Attribute *attribute);

@@ -40,12 +40,10 @@ static const struct source_scope *enter(struct walk *walk, Dwarf_Die *entry,
 {
 	struct reader *reader = walk->reader;
 	const struct source_scope *scope = NULL;
-	Dwarf_Addr base, start, end;
+	const range_vec *ranges = entry_ranges(reader, entry);
 
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;) {
-		if (is_discarded(reader, start))
-			continue;
-		each_query(query, reader, start, end) {
+	vec_each(range, ranges) {
+		each_query(query, reader, range->start, range->end) {
 			if (query->scope != caller)
 				continue;
 			scope = scope ? scope : new_scope(reader, entry, caller);

@@ -61,7 +61,7 @@ size_t counters_per_thread(const struct counters *counters)
 	return count;
 }
 
-void counters_add(struct counters *counters, pid_t tid, bool start_at_exec)
+void counters_add(struct counters *counters, struct subject subject, int cpu, bool start_at_exec)
 {
 	int previous = -1;
 
@@ -70,12 +70,16 @@ void counters_add(struct counters *counters, pid_t tid, bool start_at_exec)
 		int leader = tally->follows_leader ? previous : -1;
 
 		previous = -1;
+
+		/* Over a whole CPU a clock counts the idle time too. */
+		if (subject.kind != SUBJECT_THREAD && event_is_clock(&tally->event))
+			give_up(tally);
 		if (!tally->is_usable)
 			continue;
 		attr.inherit = 1;
 		attr.enable_on_exec = start_at_exec;
 		attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-		previous = sys->perf_event_open(&attr, tid, -1, leader);
+		previous = event_try_open(&attr, subject, cpu, leader);
 		if (previous >= 0)
 			vec_push(&tally->fds, previous);
 		else if (errno == ESRCH)

@@ -25,7 +25,7 @@ bool counters_have_hardware(const struct counters *counters);
 size_t counters_per_thread(const struct counters *counters);
 
 /* A counter that cannot be opened on the thread is given up: a part would pass for the whole. */
-void counters_add(struct counters *counters, pid_t tid, bool start_at_exec);
+void counters_add(struct counters *counters, struct subject subject, int cpu, bool start_at_exec);
 
 /* Close them all, and report them as not measured. */
 void counters_give_up(struct counters *counters);

@@ -18,6 +18,13 @@ struct event {
 
 typedef VEC(struct event) event_vec;
 
+/* Whom an event watches. All but a thread need an event for each CPU. */
+struct subject {
+	enum { SUBJECT_THREAD, SUBJECT_CGROUP, SUBJECT_EVERYTHING } kind;
+	int id; /* the tid, or the descriptor of the cgroup's folder, or -1 */
+};
+#define THREAD(tid) ((struct subject){ SUBJECT_THREAD, (tid) })
+
 /* names.c: append the events of a list like "cycles:u,page-faults". */
 MUST_CHECK struct error *event_parse(const char *list, event_vec *events);
 
@@ -36,6 +43,10 @@ struct perf_event_attr event_attr(const struct event *event);
  */
 MUST_CHECK struct error *event_probe(struct event *event, bool for_sampling);
 
-/* open.c: the error's code is ESRCH if the thread has ended. */
-MUST_CHECK struct error *event_open(const char *name, struct perf_event_attr *attr, pid_t tid,
-				    int cpu, int group_fd, int *fd);
+/* open.c: the system call. A thread's new threads and children inherit the event if `attr` says so.
+ */
+int event_try_open(struct perf_event_attr *attr, struct subject subject, int cpu, int group_fd);
+
+/* open.c: the same, explained. The error's code is ESRCH if the thread has ended. */
+MUST_CHECK struct error *event_open(const char *name, struct perf_event_attr *attr,
+				    struct subject subject, int cpu, int *fd);

@@ -25,9 +25,10 @@ struct perf_event_attr event_attr(const struct event *event)
 	};
 }
 
-static struct error *not_permitted(const char *name, const struct perf_event_attr *attr, pid_t tid,
-				   int code)
+static struct error *not_permitted(const char *name, const struct perf_event_attr *attr,
+				   struct subject subject, int code)
 {
+	pid_t tid = subject.kind == SUBJECT_THREAD ? subject.id : 0;
 	long paranoid = proc_kernel_setting("perf_event_paranoid", 2);
 	long owner = tid > 0 ? proc_status_field(tid, "Uid") : -1;
 
@@ -42,6 +43,11 @@ static struct error *not_permitted(const char *name, const struct perf_event_att
 		return error_with_fix(
 			EACCES, "run: sudo sysctl kernel.perf_event_paranoid=2",
 			"the kernel lets only root profile: kernel.perf_event_paranoid is %ld",
+			paranoid);
+	if (paranoid > 0 && subject.kind != SUBJECT_THREAD)
+		return error_with_fix(
+			EACCES, "run as root, or run: sudo sysctl kernel.perf_event_paranoid=0",
+			"cannot watch other users' programs: kernel.perf_event_paranoid is %ld",
 			paranoid);
 	if (paranoid > 1 && !attr->exclude_kernel)
 		return error_with_fix(
@@ -59,13 +65,13 @@ static struct error *not_permitted(const char *name, const struct perf_event_att
 			      "a security policy forbids opening %s", name);
 }
 
-static struct error *refusal(const char *name, const struct perf_event_attr *attr, pid_t tid,
-			     int code)
+static struct error *refusal(const char *name, const struct perf_event_attr *attr,
+			     struct subject subject, int code)
 {
 	switch (code) {
 	case EACCES:
 	case EPERM:
-		return not_permitted(name, attr, tid, code);
+		return not_permitted(name, attr, subject, code);
 	case ENOENT:
 	case ENODEV:
 	case ENXIO:
@@ -79,7 +85,8 @@ static struct error *refusal(const char *name, const struct perf_event_attr *att
 			"use a kernel with CONFIG_PERF_EVENTS, outside gVisor or a seccomp sandbox",
 			"this kernel has no perf_event_open");
 	case ESRCH:
-		return error_with_fix(code, "check the id with ps", "there is no thread %d", tid);
+		return error_with_fix(code, "check the id with ps", "there is no thread %d",
+				      subject.id);
 	case EBUSY:
 		return error_with_fix(code, "stop the other profiler",
 				      "cannot open %s: another program holds the counters", name);
@@ -89,11 +96,18 @@ static struct error *refusal(const char *name, const struct perf_event_attr *att
 	}
 }
 
-struct error *event_open(const char *name, struct perf_event_attr *attr, pid_t tid, int cpu,
-			 int group_fd, int *fd)
+int event_try_open(struct perf_event_attr *attr, struct subject subject, int cpu, int group_fd)
 {
-	*fd = sys->perf_event_open(attr, tid, cpu, group_fd);
-	return *fd < 0 ? refusal(name, attr, tid, errno) : NULL;
+	attr->inherit &= subject.kind == SUBJECT_THREAD;
+	return sys->perf_event_open(attr, subject.id, cpu, group_fd,
+				    subject.kind == SUBJECT_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+}
+
+struct error *event_open(const char *name, struct perf_event_attr *attr, struct subject subject,
+			 int cpu, int *fd)
+{
+	*fd = event_try_open(attr, subject, cpu, -1);
+	return *fd < 0 ? refusal(name, attr, subject, errno) : NULL;
 }
 
 /* Without the kernel's share these would always read 0. */
@@ -110,7 +124,7 @@ static struct error *try_once(const struct event *event, bool for_sampling)
 	AUTO_CLOSE int fd = -1;
 
 	attr.sample_period = for_sampling ? 1000000 : 0;
-	return event_open(event->name, &attr, 0, -1, -1, &fd);
+	return event_open(event->name, &attr, THREAD(0), -1, &fd);
 }
 
 struct error *event_probe(struct event *event, bool for_sampling)

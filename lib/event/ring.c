@@ -20,7 +20,7 @@ struct error *ring_open(struct ring *ring, int cpu, size_t size)
 	*ring = (struct ring){ .fd = -1, .size = size };
 	attr.watermark = 1;
 	attr.wakeup_watermark = size / 4;
-	TRY(event_open("a ring buffer", &attr, 0, cpu, -1, &ring->fd));
+	TRY(event_open("a ring buffer", &attr, THREAD(0), cpu, &ring->fd));
 
 	void *mapped =
 		mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);

@@ -101,7 +101,7 @@ static struct error *open_rings(struct sampler *sampler)
 
 	while (step < SMALLEST_STEP && backlog * copy_sizes[step] > sampler->rings.sample_ring_size)
 		step++;
-	sampler->step = sampler->first_step = sampler->deepest_step = step;
+	sampler->step = sampler->first_step = step;
 	sampler->last_step = MIN(step + STEPS_AT_HAND - 1, SMALLEST_STEP);
 
 	/* Switching sizes drops the events in between, and a fixed period promises exact counts. */
@@ -113,7 +113,7 @@ static struct error *open_rings(struct sampler *sampler)
 
 static bool kernel_accepts(struct perf_event_attr attr)
 {
-	AUTO_CLOSE int fd = sys->perf_event_open(&attr, 0, -1, -1);
+	AUTO_CLOSE int fd = event_try_open(&attr, THREAD(0), -1, -1);
 
 	return fd >= 0;
 }
@@ -217,8 +217,8 @@ static struct perf_event_attr sampling_attr(const struct sampler *sampler,
 	return attr;
 }
 
-static struct error *add_event(struct sampler *sampler, pid_t tid, size_t place, uint32_t metric,
-			       uint32_t step, unsigned watch)
+static struct error *add_event(struct sampler *sampler, struct subject subject, size_t place,
+			       uint32_t metric, uint32_t step, unsigned watch)
 {
 	const struct event *event = &sampler->sampling.events.items[metric - 1];
 	struct perf_event_attr attr = sampling_attr(sampler, event, step);
@@ -227,11 +227,12 @@ static struct error *add_event(struct sampler *sampler, pid_t tid, size_t place,
 				 .period = sampler->sampling.period,
 				 .metric = metric,
 				 .cpu = sampler->rings.cpus.items[place],
-				 .tid = tid };
+				 .tid = subject.kind == SUBJECT_THREAD ? subject.id : 0 };
 	int fd;
 
+	attr.exclude_idle = subject.kind != SUBJECT_THREAD && event->type == PERF_TYPE_SOFTWARE;
 	attr.enable_on_exec = (watch & WATCH_START_AT_EXEC) && step == sampler->step;
-	TRY(event_open(event->name, &attr, tid, (int)stream.cpu, -1, &fd));
+	TRY(event_open(event->name, &attr, subject, (int)stream.cpu, &fd));
 	vec_push(&sampler->events, { fd, metric, step });
 	if (sys->perf_event_ioctl(fd, PERF_EVENT_IOC_ID, (unsigned long)&stream.id) < 0)
 		return error_from_errno("cannot identify the event %s", event->name);
@@ -243,7 +244,8 @@ static struct error *add_event(struct sampler *sampler, pid_t tid, size_t place,
 	return ring_connect(ring_for_samples(&sampler->rings, place), fd);
 }
 
-static struct error *add_tracker(struct sampler *sampler, pid_t tid, size_t place, unsigned watch)
+static struct error *add_tracker(struct sampler *sampler, struct subject subject, size_t place,
+				 unsigned watch)
 {
 	struct perf_event_attr attr = ring_dummy_attr();
 	int fd;
@@ -253,12 +255,12 @@ static struct error *add_tracker(struct sampler *sampler, pid_t tid, size_t plac
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
 	attr.build_id = sampler->has_build_ids;
 	attr.disabled = attr.enable_on_exec = !!(watch & WATCH_AT_EXEC);
-	TRY(event_open("the task tracker", &attr, tid, sampler->rings.cpus.items[place], -1, &fd));
+	TRY(event_open("the task tracker", &attr, subject, sampler->rings.cpus.items[place], &fd));
 	vec_push(&sampler->trackers, fd);
 	return ring_connect(ring_for_news(&sampler->rings, place), fd);
 }
 
-struct error *sampler_add(struct sampler *sampler, pid_t tid, unsigned watch)
+struct error *sampler_add(struct sampler *sampler, struct subject subject, unsigned watch)
 {
 	size_t metrics = watch & WATCH_SAMPLES ? sampler->sampling.events.count : 0;
 
@@ -266,11 +268,11 @@ struct error *sampler_add(struct sampler *sampler, pid_t tid, unsigned watch)
 		for (uint32_t metric = 1; metric <= metrics; metric++)
 			for (uint32_t step = sampler->first_step; step <= sampler->last_step;
 			     step++)
-				TRY(add_event(sampler, tid, place, metric, step, watch));
+				TRY(add_event(sampler, subject, place, metric, step, watch));
 
 	/* Last, so that news of a fork comes only from a thread whose samplers are in place. */
 	for (size_t place = 0; place < sampler->rings.cpus.count; place++)
-		TRY(add_tracker(sampler, tid, place, watch));
+		TRY(add_tracker(sampler, subject, place, watch));
 	sampler->is_on |= !!(watch & WATCH_START_AT_EXEC);
 	return NULL;
 }
@@ -304,6 +306,10 @@ void sampler_adapt(struct sampler *sampler, double fill, uint64_t now)
 	}
 	if (fill > 0.6 && step < sampler->last_step) {
 		step++;
+		profile_warn(sampler->profile, "small-stack-copies",
+			     "sample slower, or raise ulimit -l",
+			     "to keep up, bprof copied less of each stack for a while; deep ones "
+			     "may be cut");
 		sampler->calm_needed = MIN(2 * sampler->calm_needed, 60 * SECOND);
 	} else if (step > sampler->first_step && now - sampler->calm_since > sampler->calm_needed) {
 		step--;
@@ -312,7 +318,6 @@ void sampler_adapt(struct sampler *sampler, double fill, uint64_t now)
 		sampler->calm_since = now;
 	if (step != sampler->step && sampler->is_on) {
 		sampler->step = step;
-		sampler->deepest_step = MAX(sampler->deepest_step, step);
 		sampler_switch(sampler, true);
 	}
 }

@@ -44,7 +44,6 @@ struct sampler {
 	uint32_t first_step; /* into the list of copy sizes */
 	uint32_t last_step;
 	uint32_t step;
-	uint32_t deepest_step; /* that it ever had to take */
 	bool is_on;
 	bool step_is_fresh;
 	uint64_t calm_since;
@@ -72,7 +71,8 @@ enum watch {
 };
 
 /* Adds the new streams to the profile. The code is ESRCH if the thread has ended. */
-MUST_CHECK struct error *sampler_add(struct sampler *sampler, pid_t tid, unsigned watch);
+MUST_CHECK struct error *sampler_add(struct sampler *sampler, struct subject subject,
+				     unsigned watch);
 
 void sampler_switch(struct sampler *sampler, bool on);
 

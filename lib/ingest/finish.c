@@ -1,6 +1,7 @@
 #include "ingest/ingest.h"
 
 #include "analyze/hot_spots.h"
+#include "analyze/origin.h"
 #include "symbol/source.h"
 
 enum { MOST_SOURCE_LINES = 500 };
@@ -12,8 +13,10 @@ static void want_hottest(struct view *view, wanted_vec *wanted)
 	find_hot_spots(view, &spots);
 	spots.count = MIN(spots.count, MOST_SOURCE_LINES);
 	vec_each(spot, &spots)
-		vec_push(wanted, { spot->location->file, spot->location->line,
-				   view_function(view, spot->location)->module });
+		vec_push(wanted,
+			 { spot->location->file, spot->location->line,
+			   view_function(view, spot->location)->module,
+			   is_standard_file(profile_text(view->profile, spot->location->file)) });
 }
 
 void ingest_finish(struct binaries *binaries, const weight_vec *by_stack, struct progress progress)
@@ -29,5 +32,5 @@ void ingest_finish(struct binaries *binaries, const weight_vec *by_stack, struct
 	want_hottest(&view, &wanted);
 	view.options.no_inline = true;
 	want_hottest(&view, &wanted);
-	source_attach(profile, &wanted);
+	source_attach(profile, binaries->search, &wanted);
 }

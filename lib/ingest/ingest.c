@@ -1,11 +1,13 @@
 #include "ingest/ingest.h"
 
 void ingest_init(struct ingest *ingest, struct profile *profile, const struct arch *arch,
-		 bool is_live)
+		 const struct debug_search *search, bool is_live)
 {
-	*ingest = (struct ingest){ .profile = profile,
-				   .binaries = { .profile = profile, .is_live = is_live },
-				   .tasks.profile = profile };
+	*ingest = (struct ingest){
+		.profile = profile,
+		.binaries = { .profile = profile, .search = search, .is_live = is_live },
+		.tasks.profile = profile
+	};
 	walker_init(&ingest->walker, &ingest->binaries, arch);
 }
 
@@ -66,7 +68,7 @@ static void take_sample(struct ingest *ingest, const struct record *record)
 {
 	struct profile *profile = ingest->profile;
 	const struct stream *stream = ingest_stream(ingest, record->stream);
-	struct live_thread *thread = tasks_thread(&ingest->tasks, record->pid, record->tid);
+	struct live_thread *thread = tasks_sampled_thread(&ingest->tasks, record->pid, record->tid);
 	struct sample sample = {
 		.time = record->time - MIN(record->time, profile_run(profile)->began),
 		.value = stream->period ? stream->period : record->sample.period,

@@ -19,7 +19,7 @@ struct ingest {
 
 /* `is_live`: the processes are running on this machine now. Do not move the struct afterwards. */
 void ingest_init(struct ingest *ingest, struct profile *profile, const struct arch *arch,
-		 bool is_live);
+		 const struct debug_search *search, bool is_live);
 void ingest_free(struct ingest *ingest);
 
 /* The profile's stream with this id, or NULL. */

@@ -28,14 +28,14 @@ static bool replay(void *context, struct cursor records)
 
 /* Do whatever the recorder left undone: it was told to, or it did not get that far. */
 static struct error *complete(struct cursor file, const char *name, struct profile *profile,
-			      struct progress progress)
+			      const struct naming *naming)
 {
 	const struct run *run = profile_run(profile);
 	const struct arch *arch = arch_find(run->machine);
 	bool is_raw = run->traits & RUN_RAW, is_named = (run->traits & RUN_FINISHED) && !is_raw;
 	AUTO(ingest_free) struct ingest ingest;
 
-	ingest_init(&ingest, profile, arch, false);
+	ingest_init(&ingest, profile, arch, &naming->search, false);
 	if (is_raw && !arch)
 		return error_with_fix(ENOTSUP, "read it on the machine that recorded it",
 				      "%s is a raw recording from another kind of processor", name);
@@ -43,8 +43,8 @@ static struct error *complete(struct cursor file, const char *name, struct profi
 		store_read_records(file, replay, &ingest);
 	profile_revoke_guesses(profile);
 	account_for_unseen_kernel(profile);
-	if (is_named) {
-		name_frames(&ingest.binaries, progress);
+	if (is_named && debug_search_is_usual(&naming->search)) {
+		name_frames(&ingest.binaries, naming->progress);
 		return NULL;
 	}
 	vec_resize(&ingest.by_stack, profile->stacks.count);
@@ -52,7 +52,7 @@ static struct error *complete(struct cursor file, const char *name, struct profi
 		vec_each(sample, &profile->samples)
 			weight_add(&ingest.by_stack.items[sample->stack],
 				   (struct weight){ sample->count, 1 });
-	ingest_finish(&ingest.binaries, &ingest.by_stack, progress);
+	ingest_finish(&ingest.binaries, &ingest.by_stack, naming->progress);
 	return NULL;
 }
 
@@ -72,16 +72,16 @@ static struct error *not_a_profile(struct cursor file, const char *name)
 }
 
 static struct error *load_bytes(struct cursor file, const char *name, struct profile *profile,
-				struct progress progress)
+				const struct naming *naming)
 {
 	if (!store_recognise(file))
 		return not_a_profile(file, name);
 	TRY(store_read(&file, name, profile));
-	return complete(file, name, profile, progress);
+	return complete(file, name, profile, naming);
 }
 
 struct error *load_profile_from(int fd, const char *name, struct profile *profile,
-				struct progress progress)
+				const struct naming *naming)
 {
 	AUTO(mapped_file_close) struct mapped_file mapped = { 0 };
 	AUTO_BUFFER buffer piped = { 0 };
@@ -89,7 +89,7 @@ struct error *load_profile_from(int fd, const char *name, struct profile *profil
 
 	if (!fstat(fd, &status) && S_ISREG(status.st_mode)) {
 		TRY(mapped_file_from_fd(&mapped, fd, name));
-		return load_bytes(cursor_over(mapped.bytes, mapped.size), name, profile, progress);
+		return load_bytes(cursor_over(mapped.bytes, mapped.size), name, profile, naming);
 	}
 
 	/* Look at the start first: a device may have no end. */
@@ -99,13 +99,13 @@ struct error *load_profile_from(int fd, const char *name, struct profile *profil
 		return error;
 	if (error_ignore(error) && store_recognise(cursor_over(piped.items, piped.count)))
 		TRY(file_read_all(fd, name, MAX_PIPED_BYTES, &piped));
-	return load_bytes(cursor_over(piped.items, piped.count), name, profile, progress);
+	return load_bytes(cursor_over(piped.items, piped.count), name, profile, naming);
 }
 
-struct error *load_profile(const char *path, struct profile *profile, struct progress progress)
+struct error *load_profile(const char *path, struct profile *profile, const struct naming *naming)
 {
 	if (!strcmp(path, "-"))
-		return load_profile_from(STDIN_FILENO, "standard input", profile, progress);
+		return load_profile_from(STDIN_FILENO, "standard input", profile, naming);
 
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
@@ -115,5 +115,5 @@ struct error *load_profile(const char *path, struct profile *profile, struct pro
 			"check the path, or make a profile with: bprof record -- COMMAND");
 	if (fd < 0)
 		return error_from_errno("cannot open %s", path);
-	return load_profile_from(fd, path, profile, progress);
+	return load_profile_from(fd, path, profile, naming);
 }

@@ -6,6 +6,6 @@
 
 /* "-" is standard input. The profile must be fresh from profile_init. */
 MUST_CHECK struct error *load_profile(const char *path, struct profile *profile,
-				      struct progress progress);
+				      const struct naming *naming);
 MUST_CHECK struct error *load_profile_from(int fd, const char *name, struct profile *profile,
-					   struct progress progress);
+					   const struct naming *naming);

@@ -1,58 +1,137 @@
-/* Finds the separate debug file of an object, by build id and by .gnu_debuglink. */
+/* Finds the separate files that hold an object's debug information. */
 #include "object/object.h"
 
 #include "base/text.h"
 
 #include <libdeflate.h>
+#include <unistd.h>
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
-/* Takes over the path. A file of another build is no companion. */
-static bool try_path(struct object *object, char *path, uint32_t checksum)
+struct object *object_open_related(struct object *object, const char *format, ...)
 {
-	AUTO_FREE char *owned = path;
-	AUTO_PTR(object_close) struct object *found = NULL;
+	struct object *found = NULL;
+	va_list arguments;
 
-	if (error_ignore(object_open(owned, &found)) || found->file.inode == object->file.inode)
-		return false;
-	if (*object->build_id
-		    ? strcmp(object->build_id, found->build_id) != 0
-		    : libdeflate_crc32(0, found->file.bytes, found->file.size) != checksum)
-		return false;
+	va_start(arguments, format);
+	AUTO_FREE char *path = string_vformat(format, arguments);
+	va_end(arguments);
+	if (error_ignore(object_open(path, &found)))
+		return NULL;
+
+	/* Root must not parse, nor believe, what a third user has left in a shared folder. */
+	if (!geteuid() && found->file.owner && found->file.owner != object->user) {
+		free(object->distrusted);
+		object->distrusted = TAKE(path);
+		object_close(found);
+		return NULL;
+	}
+	found->search = object->search;
+	found->user = object->user;
 	found->has_companion = true;
-	object->companion = TAKE(found);
-	return true;
+	return found;
 }
 
-static bool try_build_id(struct object *object)
-{
-	const char *id = object->build_id;
+/* What tells the right file from another build's. */
+struct wanted {
+	struct object *object;
+	const char *build_id;
+	uint32_t checksum; /* where there is no build id */
+	struct object *found;
+};
 
-	return strlen(id) > 2 &&
-	       try_path(object,
-			string_format(SYSTEM_DEBUG_DIR "/.build-id/%.2s/%s.debug", id, id + 2), 0);
+static bool accept(struct wanted *wanted, struct object *file)
+{
+	if (file && file->file.inode != wanted->object->file.inode &&
+	    (*wanted->build_id
+		     ? !strcmp(wanted->build_id, file->build_id)
+		     : libdeflate_crc32(0, file->file.bytes, file->file.size) == wanted->checksum))
+		wanted->found = file;
+	else
+		object_close(file);
+	return wanted->found;
 }
 
-static bool try_debuglink(struct object *object)
+#define TRY_PATH(wanted, ...) accept((wanted), object_open_related((wanted)->object, __VA_ARGS__))
+
+static bool search_debug_dir(struct wanted *wanted, const char *dir, const char *folder,
+			     const char *name)
 {
-	struct cursor link = object_section_bytes(object, ".gnu_debuglink");
-	const char *name = cursor_string(&link), *path = object->path;
-	int folder = (int)(path_base(path) - path);
+	const char *id = wanted->build_id;
 
-	cursor_take(&link, link.left - 4);
-	uint32_t sum = cursor_u32(&link);
+	return (strlen(id) > 2 &&
+		TRY_PATH(wanted, "%s/.build-id/%.2s/%s.debug", dir, id, id + 2)) ||
+	       TRY_PATH(wanted, "%s/%s%s", dir, folder, name) ||
+	       TRY_PATH(wanted, "%s/%s", dir, path_base(name));
+}
 
-	return !link.failed &&
-	       (try_path(object, string_format("%.*s%s", folder, path, name), sum) ||
-		try_path(object, string_format("%.*s.debug/%s", folder, path, name), sum) ||
-		try_path(object, string_format(SYSTEM_DEBUG_DIR "%.*s%s", folder, path, name),
-			 sum));
+/* `name` is relative to the folder of `beside`, unless it is absolute. */
+static struct object *search(struct wanted *wanted, const struct object *beside, const char *name)
+{
+	const char *root = wanted->object->root ? wanted->object->root : "", *path = beside->path;
+	AUTO_FREE char *folder =
+		string_format("%.*s", *name == '/' ? 0 : (int)(path_base(path) - path), path);
+	AUTO_FREE char *system_dir = string_format("%s" SYSTEM_DEBUG_DIR, root);
+	const char *within = beside == wanted->object || *name == '/' ? root : "";
+
+	if (wanted->object->search)
+		vec_each(dir, &wanted->object->search->debug_dirs)
+			if (search_debug_dir(wanted, *dir, folder, name))
+				return wanted->found;
+	(void)(search_debug_dir(wanted, system_dir, folder, name) ||
+	       (*root && search_debug_dir(wanted, SYSTEM_DEBUG_DIR, folder, name)) ||
+	       TRY_PATH(wanted, "%s%s%s", within, folder, name) ||
+	       TRY_PATH(wanted, "%s%s.debug/%s", within, folder, name));
+	return wanted->found;
 }
 
 struct object *object_companion(struct object *object)
 {
-	if (!object->has_companion && !try_build_id(object))
-		try_debuglink(object);
+	if (object->has_companion)
+		return object->companion;
+
+	struct cursor link = object_section_bytes(object, ".gnu_debuglink");
+	const char *linked = cursor_string(&link);
+	AUTO_FREE char *usual = string_format("%s.debug", path_base(object->path));
+
+	cursor_take(&link, link.left - 4);
+
+	struct wanted wanted = { object, object->build_id, .checksum = cursor_u32(&link) };
+
 	object->has_companion = true;
+	if (*linked || *object->build_id)
+		object->companion = search(&wanted, object, *linked ? linked : usual);
 	return object->companion;
+}
+
+static struct object *download(struct wanted *wanted)
+{
+	const struct debug_search *search = wanted->object->search;
+	AUTO_FREE char *path = search && search->use_debuginfod && *wanted->build_id
+				       ? debuginfod_fetch(wanted->build_id)
+				       : NULL;
+
+	return path && TRY_PATH(wanted, "%s", path) ? wanted->found : NULL;
+}
+
+void object_download_companion(struct object *object)
+{
+	if (elf_section(object->elf, ".debug_info", NULL) || object_companion(object))
+		return;
+	object->companion = download(&(struct wanted){ object, .build_id = object->build_id });
+	if (object->companion && object->only_exported_symbols) {
+		object->has_symbols = false;
+		object->symbols.count = 0;
+		vec_free(&object->plt_stubs);
+	}
+}
+
+struct object *object_find_supplement(struct object *object, const struct object *holder)
+{
+	struct cursor link = object_section_bytes(holder, ".gnu_debugaltlink");
+	const char *name = cursor_string(&link);
+	AUTO_FREE char *build_id = build_id_text(cursor_slice(&link, MIN(link.left, 64)));
+	struct wanted wanted = { object, .build_id = build_id };
+
+	return *build_id ? search(&wanted, holder, name) ?: download(&wanted) : NULL;
 }

@@ -43,7 +43,7 @@ static bool unpack(struct object *object, Elf_Scn *section)
 	return true;
 }
 
-static void prepare_sections(struct object *object)
+void object_unpack_sections(struct object *object)
 {
 	static const char *const unused[] = {
 		".debug_loc",	  ".debug_mac",	    ".debug_pub", ".debug_names",
@@ -65,28 +65,44 @@ static void prepare_sections(struct object *object)
 static Dwarf *own_dwarf(struct object *object)
 {
 	if (!object->has_dwarf) {
-		prepare_sections(object);
+		object_unpack_sections(object);
 		object->dwarf = dwarf_begin_elf(object->elf, DWARF_C_READ, NULL);
 	}
 	object->has_dwarf = true;
 	return object->dwarf;
 }
 
-static Dwarf *dwarf_with(struct object *object, const char *section, const char *old_name)
+/* The object or its companion, whichever has the section. */
+static struct object *holder_of(struct object *object, const char *section, const char *old_name)
 {
-	for (; object; object = object_companion(object))
-		if (elf_section(object->elf, section, NULL) ||
-		    elf_section(object->elf, old_name, NULL))
-			return own_dwarf(object);
-	return NULL;
+	while (object && !elf_section(object->elf, section, NULL) &&
+	       !elf_section(object->elf, old_name, NULL))
+		object = object_companion(object);
+	return object;
 }
 
-Dwarf *object_dwarf(struct object *object)
+enum debug_state object_dwarf(struct object *object, Dwarf **dwarf)
 {
-	return dwarf_with(object, ".debug_info", ".zdebug_info");
+	struct object *holder = holder_of(object, ".debug_info", ".zdebug_info");
+
+	if (!holder)
+		return DEBUG_ABSENT;
+	if (!(*dwarf = own_dwarf(holder)))
+		return DEBUG_DAMAGED;
+	if (!elf_section(holder->elf, ".gnu_debugaltlink", NULL))
+		return DEBUG_READY;
+
+	/* Without it the entries are not read at all, lest libdw go and open a file unchecked. */
+	holder->supplement = holder->supplement ?: object_find_supplement(object, holder);
+	if (!holder->supplement || !own_dwarf(holder->supplement))
+		return DEBUG_INCOMPLETE;
+	dwarf_setalt(*dwarf, holder->supplement->dwarf);
+	return DEBUG_READY;
 }
 
 Dwarf_CFI *object_debug_frame(struct object *object)
 {
-	return dwarf_getcfi(dwarf_with(object, ".debug_frame", ".zdebug_frame"));
+	struct object *holder = holder_of(object, ".debug_frame", ".zdebug_frame");
+
+	return holder ? dwarf_getcfi(own_dwarf(holder)) : NULL;
 }

@@ -98,16 +98,25 @@ struct error *object_open(const char *path, struct object **out)
 	return object_adopt(file, path, out);
 }
 
+struct error *object_from_bytes(const void *bytes, size_t size, const char *name,
+				struct object **out)
+{
+	struct mapped_file copy;
+
+	TRY(mapped_file_blank(&copy, size));
+	if (size)
+		memcpy(copy.bytes, bytes, size);
+	return object_adopt(copy, name, out);
+}
+
 struct error *object_open_vdso(struct object **out)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	struct mapped_file copy;
 
 	if (!header)
 		return error_new(ENOENT, "this kernel has no vDSO");
-	TRY(mapped_file_blank(&copy, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)));
-	memcpy(copy.bytes, header, copy.size);
-	return object_adopt(copy, "[vdso]", out);
+	return object_from_bytes(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr),
+				 "[vdso]", out);
 }
 
 void object_close(struct object *object)
@@ -117,6 +126,8 @@ void object_close(struct object *object)
 	dwarf_cfi_end(object->eh_frame);
 	dwarf_end(object->dwarf);
 	object_close(object->companion);
+	object_close(object->minidebug);
+	object_close(object->supplement);
 	elf_end(object->elf);
 	mapped_file_close(&object->file);
 	arena_free(&object->arena);
@@ -126,6 +137,8 @@ void object_close(struct object *object)
 	vec_free(&object->ranges);
 	free(object->build_id);
 	free(object->path);
+	free(object->root);
+	free(object->distrusted);
 	free(object);
 }
 
@@ -179,6 +192,21 @@ struct cursor object_section_bytes(const struct object *object, const char *name
 	if (!elf_section(object->elf, name, &header))
 		return (struct cursor){ .failed = true };
 	return file_bytes(object, header.sh_offset, header.sh_size);
+}
+
+bool object_is_rust(const struct object *object)
+{
+	struct cursor comment = object_section_bytes(object, ".comment");
+
+	return comment.left && memmem(comment.at, comment.left, "rustc", strlen("rustc"));
+}
+
+bool object_is_truncated(const struct object *object)
+{
+	const GElf_Ehdr *header = &object->header;
+	size_t size = (size_t)header->e_shnum * header->e_shentsize;
+
+	return file_bytes(object, header->e_shoff, size).left < size;
 }
 
 bool object_is_static(const struct object *object)

@@ -6,6 +6,7 @@
 
 #include "base/cursor.h"
 #include "base/vec.h"
+#include "object/debug_search.h"
 #include "object/mapped_file.h"
 
 #include <elfutils/libdw.h>
@@ -33,6 +34,21 @@ struct code_range {
 
 typedef VEC(struct symbol) symbol_vec;
 
+struct go_table {
+	size_t count; /* of functions */
+	uint64_t text;
+	struct cursor functions, names, values;
+	uint8_t instruction_size;
+	uint8_t flags_at;
+};
+
+struct go_frame {
+	const char *name;
+	int32_t size; /* below the return address */
+	bool is_top;
+	bool switches_stack;
+};
+
 struct object {
 	char *path;
 	struct mapped_file file;
@@ -42,12 +58,22 @@ struct object {
 	VEC(struct segment) segments;
 	struct arena arena; /* for unpacked sections and made-up names */
 
+	uint64_t
+		loaded_at; /* if it was read back from a process, whose loader has moved pointers */
+
+	/* For finding its debug files. Whoever opens the object sets these. */
+	const struct debug_search *search; /* may be NULL */
+	char *root;			   /* the way into its container, or NULL */
+	uint32_t user;			   /* who ran it */
+	char *distrusted;		   /* the last debug file that was refused for its owner */
+
 	/* Each is valid once its flag is set. Use the functions below. */
-	bool has_symbols, has_ranges, has_companion, has_dwarf, has_eh_frame;
+	bool has_symbols, has_ranges, has_companion, has_dwarf, has_eh_frame, has_go_table;
+	struct go_table go;
 	symbol_vec symbols, plt_stubs;
 	bool only_exported_symbols;
 	VEC(struct code_range) ranges;
-	struct object *companion;
+	struct object *companion, *minidebug, *supplement;
 	Dwarf *dwarf;
 	Dwarf_CFI *eh_frame;
 };
@@ -57,6 +83,9 @@ MUST_CHECK struct error *object_open(const char *path, struct object **out);
 /* Takes over the file, even on failure. */
 MUST_CHECK struct error *object_adopt(struct mapped_file file, const char *name,
 				      struct object **out);
+
+MUST_CHECK struct error *object_from_bytes(const void *bytes, size_t size, const char *name,
+					   struct object **out);
 
 /* The vDSO of the running kernel. */
 MUST_CHECK struct error *object_open_vdso(struct object **out);
@@ -77,6 +106,11 @@ struct cursor object_section_bytes(const struct object *object, const char *name
 
 /* Whether it needs no other library, and so holds its own C library. */
 bool object_is_static(const struct object *object);
+
+bool object_is_rust(const struct object *object);
+
+/* Whether the file ends before its headers say that it does. */
+bool object_is_truncated(const struct object *object);
 
 /* Lower-case hex, to be freed. */
 char *build_id_text(struct cursor bytes);
@@ -99,8 +133,34 @@ const struct code_range *object_frame_range(struct object *object, uint64_t addr
 /* debug_file.c: the separate debug file of this very build, or NULL. */
 struct object *object_companion(struct object *object);
 
-/* debug_sections.c: each is NULL if there is none, and looks in the companion too. */
-Dwarf *object_dwarf(struct object *object);
+/* debug_file.c: failing that, and if the search allows it, ask debuginfod. May take long. */
+void object_download_companion(struct object *object);
+
+/* debug_file.c: the dwz file that `holder`, the object or its companion, shares with others. */
+struct object *object_find_supplement(struct object *object, const struct object *holder);
+
+/* debug_file.c: open a file on the object's behalf, if its owner can be trusted; or NULL. */
+struct object *object_open_related(struct object *object, const char *path_format, ...) PRINTF(2);
+
+/* debuginfod.c: prepare once, before any thread fetches. The path is to be freed; NULL if none. */
+MUST_CHECK struct error *debuginfod_prepare(void);
+char *debuginfod_fetch(const char *build_id);
+
+/* minidebug.c: the symbols that were packed into a stripped file, or NULL. */
+struct object *object_minidebug(struct object *object);
+
+/* go_table.c */
+bool object_is_go(struct object *object);
+void object_add_go_symbols(struct object *object, symbol_vec *symbols);
+bool object_go_frame(struct object *object, uint64_t address, struct go_frame *frame);
+
+/* debug_sections.c: decompress, in memory, those debug sections that bprof reads. */
+void object_unpack_sections(struct object *object);
+
+enum debug_state { DEBUG_READY, DEBUG_ABSENT, DEBUG_DAMAGED, DEBUG_INCOMPLETE /* no dwz file */ };
+
+/* debug_sections.c: these look in the companion too. */
+enum debug_state object_dwarf(struct object *object, Dwarf **dwarf);
 Dwarf_CFI *object_debug_frame(struct object *object);
 
 Dwarf_CFI *object_eh_frame(struct object *object);

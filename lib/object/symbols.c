@@ -67,6 +67,50 @@ static bool add_table(symbol_vec *symbols, Elf *elf, GElf_Word type)
 	return table;
 }
 
+/* The loader's own tables, by their tags; where the file was read from memory, it has moved them.
+ */
+static struct cursor dynamic_table(const struct object *object, int64_t tag)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(object->elf, i, &header); i++) {
+		struct cursor entries = object_bytes(object, header.p_vaddr);
+
+		for (int64_t held = 1; header.p_type == PT_DYNAMIC && held != DT_NULL;) {
+			held = (int64_t)cursor_u64(&entries);
+
+			uint64_t address = cursor_u64(&entries);
+
+			if (held == tag)
+				return object_bytes(object, address - (address > object->loaded_at
+									       ? object->loaded_at
+									       : 0));
+		}
+	}
+	return (struct cursor){ .failed = true };
+}
+
+/* For a file without section headers. Nothing states the table's size, so it ends at nonsense. */
+static void add_loader_table(symbol_vec *symbols, const struct object *object)
+{
+	struct cursor table = dynamic_table(object, DT_SYMTAB),
+		      names = dynamic_table(object, DT_STRTAB);
+	Elf64_Sym entry;
+
+	if (table.at < names.at)
+		table.left = MIN(table.left, (size_t)(names.at - table.at));
+	while (object->header.e_ident[EI_CLASS] == ELFCLASS64 && table.left >= sizeof(entry)) {
+		struct cursor name = names;
+
+		memcpy(&entry, cursor_take(&table, sizeof(entry)), sizeof(entry));
+		if (!cursor_take(&name, entry.st_name) || entry.st_other > STV_PROTECTED)
+			return;
+		if (ELF64_ST_TYPE(entry.st_info) == STT_FUNC && entry.st_shndx && entry.st_size)
+			vec_push(symbols, { entry.st_value, entry.st_value + entry.st_size,
+					    .name = cursor_string(&name) });
+	}
+}
+
 /* Of two names for one address, prefer the one that a programmer would have written. */
 static bool is_better_alias(const struct symbol *a, const struct symbol *b)
 {
@@ -106,8 +150,14 @@ static void load(struct object *object)
 
 	if (companion)
 		is_full = add_table(symbols, companion->elf, SHT_SYMTAB);
-	if (!is_full)
-		add_table(symbols, object->elf, SHT_DYNSYM);
+	if (!is_full) {
+		if (!add_table(symbols, object->elf, SHT_DYNSYM))
+			add_loader_table(symbols, object);
+		object_add_go_symbols(object, symbols);
+		is_full = object_is_go(object) ||
+			  (object_minidebug(object) &&
+			   add_table(symbols, object->minidebug->elf, SHT_SYMTAB));
+	}
 	object->only_exported_symbols = !is_full;
 	object->has_symbols = true;
 	sort_and_thin(symbols);

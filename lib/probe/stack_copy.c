@@ -57,7 +57,9 @@ static struct error *check_privilege(void)
 	int fd = bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, 4, 4, 1, NULL);
 
 	if (fd < 0)
-		return error_suggest(error_from_errno("cannot use BPF"), "run bprof as root");
+		return error_suggest(
+			error_from_errno("cannot use BPF"),
+			"run bprof with sudo; in Docker, add --cap-add BPF --cap-add PERFMON");
 	close(fd);
 	return NULL;
 }

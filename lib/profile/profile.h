@@ -38,6 +38,8 @@ struct module {
 	uint32_t build_id; /* in hex; for the kernel, the boot id */
 	uint32_t kind;
 	uint32_t traits;
+	uint32_t user; /* of the first process that mapped it */
+	uint32_t reserved;
 };
 
 /* Frames that stand for something other than code. */
@@ -158,6 +160,7 @@ enum run_trait {
 	RUN_FINISHED = 1 << 0, /* the recorder wrote all that it meant to */
 	RUN_RAW = 1 << 1,
 	RUN_ATTACHED = 1 << 2,
+	RUN_SYSTEM_WIDE = 1 << 3, /* or a cgroup */
 };
 
 /* Times are nanoseconds, or NOT_MEASURED. */

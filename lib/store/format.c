@@ -31,7 +31,7 @@ const struct table_format table_formats[TABLE_COUNT] = {
 		TAG('M', 'O', 'D', 'S'), ROWS(modules), .has_blank_row = true, .rows_change = true,
 		.columns = { TEXT(module, path), TEXT(module, build_id), NUMBER(module, kind),
 			     NUMBER(module, traits), NUMBER(module, inode), NUMBER(module, size),
-			     NUMBER(module, modified) },
+			     NUMBER(module, modified), NUMBER(module, user) },
 	},
 	[TABLE_PROCESSES] = {
 		TAG('P', 'R', 'O', 'C'), ROWS(processes), .has_blank_row = true,

@@ -206,9 +206,7 @@ struct error *store_read(struct cursor *file, const char *name, struct profile *
 	cursor_take(&in, STORE_MAGIC_BYTES);
 	uint32_t version = cursor_u32(&in);
 
-	if (in.failed)
-		return error_with_fix(EINVAL, "record again", "%s ends inside its header", name);
-	if (version != STORE_VERSION)
+	if (!in.failed && version != STORE_VERSION)
 		return error_with_fix(ENOTSUP, "read it with a newer bprof",
 				      "%s has format version %u, and this bprof reads version %d",
 				      name, version, STORE_VERSION);
@@ -219,7 +217,7 @@ struct error *store_read(struct cursor *file, const char *name, struct profile *
 		.zstd = ZSTD_createDCtx(),
 		.allowance = FREE_TABLE_BYTES + file->left * TABLE_BYTES_PER_FILE_BYTE,
 	};
-	size_t unread = in.left;
+	size_t unread = in.failed ? file->left : in.left;
 
 	while (unread && read_chunk(&reader, &in))
 		unread = in.left;

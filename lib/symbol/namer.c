@@ -38,6 +38,7 @@ struct namer {
 	pthread_mutex_t profile_lock;
 	VEC(struct job) jobs;
 	struct progress progress;
+	bool again;
 	size_t total;
 	atomic_size_t done;
 };
@@ -80,7 +81,14 @@ static uint32_t named_function(struct job *job, const void *key, const char *sym
 	AUTO_BUFFER buffer full = { 0 };
 	AUTO_BUFFER buffer brief = { 0 };
 
-	demangle(symbol, &full, &brief);
+	/* Go's names are plain already, and their dots mean something. */
+	if (job->object && object_is_go(job->object) && !starts_with(symbol, "_Z")) {
+		buffer_add(&full, symbol,
+			   strlen(symbol) - (ends_with(symbol, ".abi0") ? strlen(".abi0") : 0));
+		buffer_add(&brief, full.items, full.count);
+	} else {
+		demangle(symbol, &full, &brief);
+	}
 	id = add_function(job, buffer_string(&brief), buffer_string(&full), source, traits);
 	map_set(&job->functions, (uintptr_t)key, id);
 	return id;
@@ -144,12 +152,13 @@ static void set_location(struct job *job, const struct place *place, uint32_t lo
 
 static void name_from_object(struct job *job)
 {
-	struct cursor comment = object_section_bytes(job->object, ".comment");
 	AUTO_VEC query_vec queries = { 0 };
 
 	vec_each(place, &job->places)
 		vec_push(&queries, { .address = place->address });
-	job->problems = source_lookup(job->object, &queries, &job->arena);
+	object_download_companion(job->object);
+	job->problems = object_is_truncated(job->object) ? LOOKUP_DAMAGED : 0;
+	job->problems |= source_lookup(job->object, &queries, &job->arena);
 
 	vec_each(query, &queries) {
 		uint32_t caller = call_location(job, query, query->scope);
@@ -164,7 +173,7 @@ static void name_from_object(struct job *job)
 	/* A Rust program has the standard library's debug information even with none of its own. */
 	vec_each(query, &queries)
 		job->traits |= query->file ? 0 : MODULE_NO_DEBUG_INFO;
-	if (comment.left && memmem(comment.at, comment.left, "rustc", 5))
+	if (object_is_rust(job->object))
 		job->traits |= MODULE_RUST;
 }
 
@@ -239,13 +248,17 @@ static void plan_jobs(struct namer *namer)
 {
 	struct profile *profile = namer->profile;
 	AUTO(map_free) struct map job_numbers = { 0 };
-	size_t first = MAX(profile->frame_locations.count, 1);
+	size_t named = profile->frame_locations.count;
 
 	vec_resize(&profile->frame_locations, profile->frames.count);
-	for (size_t id = first; id < profile->frames.count; id++) {
+	for (size_t id = 1; id < profile->frames.count; id++) {
 		struct frame frame = profile->frames.items[id];
 		struct place place = { frame.offset, id };
 
+		if (id < named &&
+		    !(namer->again && profile->modules.items[frame.module].kind == MODULE_FILE &&
+		      binaries_object(namer->binaries, frame.module)))
+			continue;
 		if (frame.mark) {
 			profile->frame_locations.items[id] = mark_location(profile, frame.mark);
 			continue;
@@ -271,20 +284,25 @@ static void report_problems(const struct job *job)
 	const char *path = profile_text(profile, module->path);
 	const struct error *failure = binaries_failure(job->namer->binaries, job->module);
 
-	module->traits |= job->traits;
+	module->traits = job->traits;
 	if (failure)
 		profile_warn(profile, "missing-binary",
 			     "put that build back and report again, or record again",
 			     "frames in %s have no names: %s", job->module_name, failure->message);
 	if (job->problems & LOOKUP_DAMAGED)
-		profile_warn(profile, "damaged-binary", "rebuild it",
-			     "the debug information of %s is damaged; some lines are missing",
+		profile_warn(profile, "damaged-binary", "rebuild or reinstall it",
+			     "%s is damaged, so some of its names or lines are missing", path);
+	if (job->problems & LOOKUP_PART_MISSING)
+		profile_warn(profile, "missing-debug-file",
+			     "put them back, or name their folder with --debug-dir",
+			     "the .dwo, .dwp or dwz files of %s are gone, so lines or inlined "
+			     "calls are missing",
 			     path);
-	if (job->problems & LOOKUP_SPLIT_MISSING)
-		profile_warn(profile, "missing-split-dwarf",
-			     "keep the .dwo files where the build left them",
-			     "the split debug files of %s are gone; inlined calls are missing",
-			     path);
+	if (job->object && job->object->distrusted && job->problems)
+		profile_warn(profile, "untrusted-debug-file", "chown it, or run bprof as its owner",
+			     "ignored %s: it belongs neither to root nor to the user who ran the "
+			     "program",
+			     job->object->distrusted);
 }
 
 static int larger_job_first(const void *a, const void *b)
@@ -296,7 +314,8 @@ static int larger_job_first(const void *a, const void *b)
 void name_frames(struct binaries *binaries, struct progress progress)
 {
 	struct namer namer = { binaries, binaries->profile, PTHREAD_MUTEX_INITIALIZER,
-			       .progress = progress };
+			       .progress = progress,
+			       .again = !debug_search_is_usual(binaries->search) };
 
 	binaries_drop_overwritten(binaries);
 	plan_jobs(&namer);

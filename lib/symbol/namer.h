@@ -8,5 +8,13 @@ struct progress {
 	void *context;
 };
 
-/* Name every frame of binaries->profile that has no location yet, a module to a core. */
+struct naming {
+	struct debug_search search;
+	struct progress progress;
+};
+
+/*
+ * Name every frame of binaries->profile that has no location yet, a module to a core. Told of new
+ * places to search, it names the others again too, where their binaries are still there.
+ */
 void name_frames(struct binaries *binaries, struct progress progress);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "sys/sys.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -72,19 +73,29 @@ static int compare_ints(const void *a, const void *b)
 	return COMPARE(*(const int *)a, *(const int *)b);
 }
 
-void proc_threads(pid_t pid, int_vec *tids)
+void proc_list(int_vec *numbers, const char *path_format, ...)
 {
-	AUTO_FREE char *path = string_format("/proc/%d/task", pid);
+	va_list arguments;
+
+	va_start(arguments, path_format);
+	AUTO_FREE char *path = string_vformat(path_format, arguments);
+	va_end(arguments);
+
 	DIR *folder = opendir(path);
 
-	tids->count = 0;
+	numbers->count = 0;
 	if (!folder)
 		return;
 	for (struct dirent *entry; (entry = readdir(folder));)
-		if (entry->d_name[0] != '.')
-			vec_push(tids, (int)strtol(entry->d_name, NULL, 10));
+		if (isdigit((unsigned char)entry->d_name[0]))
+			vec_push(numbers, (int)strtol(entry->d_name, NULL, 10));
 	closedir(folder);
-	vec_sort(tids, compare_ints);
+	vec_sort(numbers, compare_ints);
+}
+
+void proc_threads(pid_t pid, int_vec *tids)
+{
+	proc_list(tids, "/proc/%d/task", pid);
 }
 
 static bool parse_stat(char *text, struct proc_stat *stat)

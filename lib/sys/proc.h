@@ -19,6 +19,9 @@ void proc_online_cpus(int_vec *cpus);
 /* A numeric line of /proc/TID/status, such as "Tgid" or "Uid"; -1 if it is not there. */
 long proc_status_field(pid_t tid, const char *field);
 
+/* Replace `numbers` with the entries of a folder that are numbers, in rising order. */
+void proc_list(int_vec *numbers, const char *path_format, ...) PRINTF(2);
+
 /* Replace `tids` with the threads of a process, in rising order. */
 void proc_threads(pid_t pid, int_vec *tids);
 

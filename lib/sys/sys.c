@@ -8,9 +8,11 @@
 #include <time.h>
 #include <unistd.h>
 
-static int linux_perf_event_open(struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd)
+static int linux_perf_event_open(struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd,
+				 unsigned long flags)
 {
-	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, group_fd, PERF_FLAG_FD_CLOEXEC);
+	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, group_fd,
+			    flags | PERF_FLAG_FD_CLOEXEC);
 }
 
 static int linux_ioctl(int fd, unsigned long request, unsigned long argument)

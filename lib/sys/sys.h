@@ -8,7 +8,8 @@
 
 /* Each returns -1 and sets errno on failure. */
 struct sys_table {
-	int (*perf_event_open)(struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd);
+	int (*perf_event_open)(struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd,
+			       unsigned long flags);
 	int (*perf_event_ioctl)(int fd, unsigned long request, unsigned long argument);
 	ssize_t (*perf_event_read)(int fd, void *values, size_t size);
 	ssize_t (*read_task_memory)(pid_t tid, uint64_t address, void *bytes, size_t size);

@@ -2,9 +2,10 @@
 
 #include "base/text.h"
 #include "sys/proc.h"
+#include "task/live_file.h"
 
 #include <errno.h>
-#include <inttypes.h>
+#include <unistd.h>
 
 #define DELETED " (deleted)"
 
@@ -38,12 +39,6 @@ static uint32_t add_module(struct binaries *binaries, struct module module, stru
 	vec_last(&binaries->by_module)->object = binary.object;
 	vec_last(&binaries->by_module)->failure = binary.failure;
 	return binaries->by_module.count - 1;
-}
-
-/* The kernel cuts build ids at 20 bytes. */
-static bool same_build(const char *whole, const char *reported)
-{
-	return strlen(reported) == 40 ? starts_with(whole, reported) : !strcmp(whole, reported);
 }
 
 static uint32_t find_module(struct binaries *binaries, uint32_t path, const char *build_id,
@@ -83,48 +78,15 @@ uint32_t binaries_kernel(struct binaries *binaries)
 	return special_module(binaries, MODULE_KERNEL, "[kernel]");
 }
 
-static struct error *replaced(const char *path)
+static void introduce(const struct binaries *binaries, struct object *object,
+		      const struct module *module)
 {
-	return error_new(ESTALE, "%s has changed since it was recorded", path);
-}
+	object->search = binaries->search;
+	object->user = module->user;
 
-/* Takes over the path. */
-static struct error *open_mapped(char *path, const struct record_mmap *mmap, const char *build_id,
-				 struct object **out)
-{
-	AUTO_FREE char *owned = path;
-	AUTO_PTR(object_close) struct object *object = NULL;
-
-	TRY(object_open(owned, &object));
-	if (*build_id ? !same_build(object->build_id, build_id) : object->file.inode != mmap->inode)
-		return replaced(owned);
-	*out = TAKE(object);
-	return NULL;
-}
-
-/* The path is that of the process, which may live in a container or have lost the file since. */
-static struct binary open_live(const struct record *record, const char *path, const char *build_id)
-{
-	const struct record_mmap *mmap = &record->mmap;
-	struct binary binary = { 0 };
-	char *others[] = {
-		string_format("/proc/%u/root%s", record->tid, path),
-		string_format("/proc/%u/exe", record->tid),
-		string_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, record->tid, mmap->start,
-			      mmap->start + mmap->length),
-		string_copy(mmap->path),
-	};
-
-	binary.failure = open_mapped(string_copy(path), mmap, build_id, &binary.object);
-	for (size_t i = 0; i < COUNT_OF(others); i++) {
-		if (binary.object)
-			free(others[i]);
-		else
-			error_free(open_mapped(others[i], mmap, build_id, &binary.object));
-	}
-	if (binary.object)
-		error_free(TAKE(binary.failure));
-	return binary;
+	/* The way into a container closes when its process ends. */
+	if (object->root)
+		object_companion(object);
 }
 
 static bool is_anonymous(const char *path)
@@ -161,9 +123,14 @@ uint32_t binaries_identify(struct binaries *binaries, const struct record *recor
 
 	if (known)
 		return known;
-	if (binaries->is_live)
-		binary = open_live(record, path, build_id);
+	if (binaries->is_live) {
+		long user = proc_status_field((pid_t)record->tid, "Uid");
+
+		module.user = user < 0 ? geteuid() : user;
+		binary.failure = live_file_open(record, path, build_id, &binary.object);
+	}
 	if (binary.object) {
+		introduce(binaries, binary.object, &module);
 		module.inode = binary.object->file.inode;
 		module.size = binary.object->file.size;
 		module.modified = binary.object->file.modified;
@@ -173,9 +140,10 @@ uint32_t binaries_identify(struct binaries *binaries, const struct record *recor
 	return add_module(binaries, module, binary);
 }
 
-static struct error *reopen(const struct profile *profile, const struct module *module,
+static struct error *reopen(const struct binaries *binaries, const struct module *module,
 			    struct object **out)
 {
+	const struct profile *profile = binaries->profile;
 	const char *path = profile_text(profile, module->path);
 	const char *build_id = profile_text(profile, module->build_id);
 	AUTO_PTR(object_close) struct object *object = NULL;
@@ -190,7 +158,8 @@ static struct error *reopen(const struct profile *profile, const struct module *
 	if (*build_id ? !same_build(object->build_id, build_id)
 		      : object->file.size != module->size ||
 				object->file.modified != module->modified)
-		return replaced(path);
+		return file_has_changed(path);
+	introduce(binaries, object, module);
 	*out = TAKE(object);
 	return NULL;
 }
@@ -205,7 +174,7 @@ struct object *binaries_object(struct binaries *binaries, uint32_t module)
 
 	if (!binary->object && !binary->failure &&
 	    (row->kind == MODULE_FILE || row->kind == MODULE_VDSO))
-		binary->failure = reopen(binaries->profile, row, &binary->object);
+		binary->failure = reopen(binaries, row, &binary->object);
 	return binary->failure ? NULL : binary->object;
 }
 
@@ -220,5 +189,5 @@ void binaries_drop_overwritten(struct binaries *binaries)
 	vec_each(binary, &binaries->by_module)
 		if (binary->object && !binary->failure &&
 		    mapped_file_overwritten(&binary->object->file, binary->object->path))
-			binary->failure = replaced(binary->object->path);
+			binary->failure = file_has_changed(binary->object->path);
 }

@@ -17,6 +17,7 @@ struct binary {
 
 struct binaries {
 	struct profile *profile;
+	const struct debug_search *search;
 	bool is_live; /* the processes of the records are running on this machine now */
 
 	/* A quicker way than kallsyms, if set. The name is to be freed. */

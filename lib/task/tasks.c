@@ -1,25 +1,36 @@
 #include "task/tasks.h"
 
-static void release(struct tasks *tasks, struct live_thread *thread)
+static void release(struct live_thread *thread)
 {
-	struct live_process *process = thread->process;
-
+	if (!thread)
+		return;
+	if (!--thread->process->holders) {
+		address_space_free(&thread->process->space);
+		free(thread->process);
+	}
 	vec_free(&thread->last_stack);
 	free(thread);
-	if (--process->threads)
-		return;
+}
+
+static void depart(struct tasks *tasks, struct live_thread *thread)
+{
+	struct live_thread **slot =
+		&tasks->departed[tasks->departures++ % COUNT_OF(tasks->departed)];
+	struct live_process *process = thread->process;
 
 	/* After an exec the pid belongs to a successor. */
-	if (map_get_pointer(&tasks->processes, process->pid) == process)
+	if (!--process->threads && map_get_pointer(&tasks->processes, process->pid) == process)
 		map_remove(&tasks->processes, process->pid);
-	address_space_free(&process->space);
-	free(process);
+	release(*slot);
+	*slot = thread;
 }
 
 void tasks_free(struct tasks *tasks)
 {
 	map_each(entry, &tasks->threads)
-		release(tasks, entry->pointer);
+		release(entry->pointer);
+	for (size_t i = 0; i < COUNT_OF(tasks->departed); i++)
+		release(tasks->departed[i]);
 	map_free(&tasks->threads);
 	map_free(&tasks->processes);
 }
@@ -44,9 +55,10 @@ static struct live_thread *add_thread(struct tasks *tasks, struct live_process *
 
 	*thread = (struct live_thread){ .tid = tid, .name = name, .process = process };
 	process->threads++;
+	process->holders++;
 	map_set_pointer(&tasks->threads, tid, thread);
 	if (replaced)
-		release(tasks, replaced);
+		depart(tasks, replaced);
 	return thread;
 }
 
@@ -62,6 +74,22 @@ struct live_thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid
 	if (!process)
 		process = add_process(tasks, pid, 0);
 	return add_thread(tasks, process, tid, process->name);
+}
+
+struct live_thread *tasks_sampled_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+	size_t kept = map_get(&tasks->threads, tid)
+			      ? 0
+			      : MIN(tasks->departures, COUNT_OF(tasks->departed));
+
+	for (size_t age = 1; age <= kept; age++) {
+		struct live_thread *thread =
+			tasks->departed[(tasks->departures - age) % COUNT_OF(tasks->departed)];
+
+		if (thread->tid == tid)
+			return thread;
+	}
+	return tasks_thread(tasks, pid, tid);
 }
 
 uint32_t tasks_thread_row(struct tasks *tasks, struct live_thread *thread)
@@ -121,7 +149,7 @@ void tasks_exit(struct tasks *tasks, const struct record *record)
 	if (!thread)
 		return;
 	map_remove(&tasks->threads, record->tid);
-	release(tasks, thread);
+	depart(tasks, thread);
 }
 
 void tasks_mmap(struct tasks *tasks, const struct record *record, struct mapping mapping)

@@ -9,8 +9,9 @@
 struct live_process {
 	uint32_t pid;
 	uint32_t name;
-	uint32_t row; /* in the profile, from its first sample on */
-	uint32_t threads;
+	uint32_t row;	  /* in the profile, from its first sample on */
+	uint32_t threads; /* that are alive */
+	uint32_t holders; /* those, and the departed ones */
 	struct address_space space;
 	uint64_t space_version; /* equal in two processes only if their mappings are */
 	bool is_entering;	/* it has begun an exec, and not been seen in the new program yet */
@@ -29,12 +30,19 @@ struct tasks {
 	struct map processes; /* by pid */
 	struct map threads;   /* by tid */
 	uint64_t last_space_version;
+
+	/* Over a whole CPU, a thread is still sampled for a moment after its exit was reported. */
+	struct live_thread *departed[32];
+	size_t departures;
 };
 
 void tasks_free(struct tasks *tasks);
 
 /* A thread that is not known yet is made up, with its process if need be. */
 struct live_thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
+
+/* The same, but it may be one that has just ended. */
+struct live_thread *tasks_sampled_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
 
 /* The thread's row in the profile, added on first use. */
 uint32_t tasks_thread_row(struct tasks *tasks, struct live_thread *thread);

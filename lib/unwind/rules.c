@@ -1,5 +1,7 @@
 #include "unwind/rules.h"
 
+#include "base/text.h"
+
 #include <dwarf.h>
 
 /* A rule with room for every register. */
@@ -32,7 +34,7 @@ static bool keeps_frame_pointer(const struct arch *arch, const struct unwind_rul
 static const struct unwind_rule *keep(struct rule_book *book, struct unwind_rule *rule)
 {
 	rule->preserved = book->arch->callee_saved;
-	rule->keeps_frame_pointer = keeps_frame_pointer(book->arch, rule);
+	rule->keeps_frame_pointer |= keeps_frame_pointer(book->arch, rule);
 
 	uint32_t id = strings_intern(&book->rules, rule,
 				     sizeof(*rule) + rule->saved_count * sizeof(*rule->saved));
@@ -40,36 +42,44 @@ static const struct unwind_rule *keep(struct rule_book *book, struct unwind_rule
 	return (const struct unwind_rule *)strings_get(&book->rules, id);
 }
 
-/* A frame of the plainest kind: the return address, and below it maybe the old frame pointer. */
-static const struct unwind_rule *plain_rule(struct rule_book *book, enum rule_kind kind,
-					    uint8_t base, bool saves_frame_pointer)
+/* A frame of the plainest kind: the return address, and `size` bytes led by the old frame pointer.
+ */
+static union draft plain_draft(const struct arch *arch, enum rule_kind kind, uint8_t base,
+			       int32_t size)
 {
 	union draft draft = { .room = { 0 } };
 	struct unwind_rule *rule = &draft.rule;
 
 	rule->kind = kind;
-	rule->cfa =
-		(struct recipe){ RECIPE_SUM, .base = base, .offset = saves_frame_pointer ? 16 : 8 };
+	rule->cfa = (struct recipe){ RECIPE_SUM, .base = base, .offset = size + 8 };
 	rule->return_address = (struct recipe){ RECIPE_AT_CFA, .offset = -8 };
-	if (saves_frame_pointer)
+	if (size)
 		rule->saved[rule->saved_count++] =
-			(struct recipe){ RECIPE_AT_CFA, book->arch->frame_pointer, .offset = -16 };
-	return keep(book, rule);
+			(struct recipe){ RECIPE_AT_CFA, arch->frame_pointer, .offset = -16 };
+	return draft;
+}
+
+static const struct unwind_rule *plain_rule(struct rule_book *book, enum rule_kind kind,
+					    uint8_t base, int32_t size)
+{
+	union draft draft = plain_draft(book->arch, kind, base, size);
+
+	return keep(book, &draft.rule);
 }
 
 const struct unwind_rule *rule_none(struct rule_book *book)
 {
-	return plain_rule(book, RULE_NONE, 0, false);
+	return plain_rule(book, RULE_NONE, 0, 0);
 }
 
 const struct unwind_rule *rule_root(struct rule_book *book)
 {
-	return plain_rule(book, RULE_ROOT, 0, false);
+	return plain_rule(book, RULE_ROOT, 0, 0);
 }
 
 const struct unwind_rule *rule_frame_pointer(struct rule_book *book)
 {
-	return plain_rule(book, RULE_FRAME_POINTER, book->arch->frame_pointer, true);
+	return plain_rule(book, RULE_FRAME_POINTER, book->arch->frame_pointer, 8);
 }
 
 static bool fits_offset(uint64_t number)
@@ -153,6 +163,25 @@ static const struct unwind_rule *translate(struct rule_book *book, Dwarf_Frame *
 	return keep(book, rule);
 }
 
+static const struct unwind_rule *go_rule(struct rule_book *book, const struct go_frame *frame)
+{
+	/* These leave a goroutine for good, and run the scheduler. */
+	static const char *const departures[] = { "runtime.mcall", "runtime.morestack", NULL };
+	const struct arch *arch = book->arch;
+	bool switches = frame->switches_stack && frame->size;
+
+	if (frame->is_top || equals_any(frame->name, departures))
+		return rule_root(book);
+
+	union draft draft =
+		switches ? plain_draft(arch, RULE_TABLE, arch->frame_pointer, 8)
+			 : plain_draft(arch, RULE_TABLE, arch->stack_pointer, frame->size);
+
+	draft.rule.switches_stack = switches;
+	draft.rule.keeps_frame_pointer = frame->size > 0;
+	return keep(book, &draft.rule);
+}
+
 /* To be freed; NULL where no table covers the address. */
 static Dwarf_Frame *table_row(struct object *object, uint64_t address)
 {
@@ -168,9 +197,12 @@ const struct unwind_rule *rule_for_address(struct rule_book *book, struct object
 					   uint64_t address)
 {
 	const struct arch *arch = book->arch;
+	struct go_frame go_frame;
 
 	if (object->header.e_machine != arch->machine)
 		return rule_none(book);
+	if (object_go_frame(object, address, &go_frame))
+		return go_rule(book, &go_frame);
 
 	AUTO_FREE Dwarf_Frame *frame = table_row(object, address);
 
@@ -181,13 +213,13 @@ const struct unwind_rule *rule_for_address(struct rule_book *book, struct object
 	case SHAPE_ENTRY_POINT:
 		return rule_root(book);
 	case SHAPE_NO_FRAME:
-		return plain_rule(book, RULE_STUB, arch->stack_pointer, false);
+		return plain_rule(book, RULE_STUB, arch->stack_pointer, 0);
 	case SHAPE_FRAME_PUSHED:
-		return plain_rule(book, RULE_STUB, arch->stack_pointer, true);
+		return plain_rule(book, RULE_STUB, arch->stack_pointer, 8);
 	case SHAPE_FRAME_POINTER:
 		return rule_frame_pointer(book);
 	default:
-		return plain_rule(book, RULE_MAYBE_LEAF, arch->stack_pointer, false);
+		return plain_rule(book, RULE_MAYBE_LEAF, arch->stack_pointer, 0);
 	}
 }
 

@@ -57,10 +57,11 @@ enum unwind_stop unwind_step(const struct unwind_rule *rule, uint8_t stack_point
 	/* A caller's frame lies above. Only vfork, which pops its return address, stands still. */
 	bool may_stand_still = rule->return_address.kind == RECIPE_SUM && sp == memory->base;
 
-	if (!rule->is_signal_frame && (cfa < sp || (cfa == sp && !may_stand_still)))
+	if (!rule->is_signal_frame && !rule->switches_stack &&
+	    (cfa < sp || (cfa == sp && !may_stand_still)))
 		return UNWIND_LOST;
 	if ((stop = compute(&rule->return_address, cfa, memory, regs, &pc)) != UNWIND_MORE)
-		return stop;
+		return rule->switches_stack ? UNWIND_SHORT_STACK : stop;
 	if (!pc)
 		return rule->kind == RULE_TABLE ? UNWIND_ROOT : UNWIND_LOST;
 

@@ -56,7 +56,9 @@ struct unwind_rule {
 	uint8_t kind;
 	bool is_signal_frame;	  /* its caller was interrupted, and made no call */
 	bool keeps_frame_pointer; /* so the kernel's walk passes through it rightly */
+	bool switches_stack;	  /* its caller's frame may be anywhere */
 	uint8_t saved_count;
+	uint8_t reserved[3];
 	uint32_t preserved; /* registers that the caller finds unchanged, unless saved */
 	struct recipe cfa;
 	struct recipe return_address;
