@@ -6,6 +6,7 @@ MANDIR ?= $(PREFIX)/share/man
 BUILD ?= build
 BPF_CC ?= clang
 PYTHON ?= /usr/bin/python3
+FUZZ_SECONDS ?= 60
 
 CFLAGS ?= -O2 -g
 # Empty it if a newer compiler finds something new to say.
@@ -15,16 +16,19 @@ LANGUAGE := -std=gnu17 -D_GNU_SOURCE -DBPROF_VERSION='"$(VERSION)"' -Ilib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
 LIBRARIES := -ldw -lelf -lzstd -ldeflate -llzma -lxxhash -lbpf -liberty -lm -pthread
 BPF_LANGUAGE := -target bpf -Ilib -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+PYTEST := BPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 BPF_SOURCES := $(wildcard lib/*/*.bpf.c)
 LIB_SOURCES := $(filter-out $(BPF_SOURCES),$(wildcard lib/*/*.c))
 CMD_SOURCES := $(wildcard cmd/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
-OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(BPF_SOURCES))
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
+OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) $(BPF_SOURCES))
+UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+FUZZERS := $(FUZZ_SOURCES:%.c=$(BUILD)/%)
 
-.PHONY: all unit-tests sanitized check lint format install uninstall clean
+.PHONY: all unit-tests fuzz-targets sanitized fuzzers check fuzz lint format install uninstall clean
 .DELETE_ON_ERROR:
 .SECONDARY: $(OBJECTS)
 
@@ -51,13 +55,24 @@ $(BUILD)/bprof: $(CMD_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/internal.a
 $(UNIT_TESTS): %: %.o $(BUILD)/internal.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 
+$(FUZZERS): %: %.o $(BUILD)/internal.a
+	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
 unit-tests: $(UNIT_TESTS)
+fuzz-targets: $(FUZZERS)
 
 sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' all unit-tests
 
-check: all sanitized
-	BPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(TESTS)
+fuzzers:
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' \
+		fuzz-targets
+
+check: all sanitized fuzzers
+	$(PYTEST) $(TESTS)
+
+fuzz: all sanitized fuzzers
+	FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) tests/test_fuzzing.py
 
 lint:
 	scripts/lint $(LANGUAGE)

@@ -17,6 +17,7 @@
 enum {
 	FIRST_FLUSH = 100 * MILLISECOND, /* doubling from here, for the sake of short runs */
 	LONGEST_FLUSH_INTERVAL = 950 * MILLISECOND,
+	CROWD_PER_CPU = 16,
 	CHECK_INTERVAL = 100 * MILLISECOND,
 };
 
@@ -32,6 +33,7 @@ struct capture {
 	int file_again;
 	struct cpu_times times;
 	enum phase phase;
+	bool has_met_crowd;
 	uint64_t launched;
 	uint64_t next_flush;
 	uint64_t next_check;
@@ -197,6 +199,7 @@ struct error *capture_start(struct capture *capture)
 		TRY(child_fork(&capture->child, options->command));
 	TRY(signals_catch(&capture->signals));
 	sys_raise_file_limit();
+	sys_hurry();
 	TRY(recorder_open(recorder, &wanted));
 
 	AUTO_FREE char *subject = describe_subject(options);
@@ -325,6 +328,23 @@ static void end_sampling(struct capture *capture)
 	counters_give_up(&recorder->counters);
 }
 
+/*
+ * Among hundreds of busy threads, one more gets too little of the CPU to keep up; but the kernel
+ * shares the CPUs between sessions first. The program stays with the terminal and its signals.
+ * This fails, harmlessly, where bprof leads a shell's job.
+ */
+static void stand_apart_from_crowd(struct capture *capture)
+{
+	const struct recorder *recorder = &capture->recorder;
+
+	if (capture->has_met_crowd || recorder->ingest.tasks.threads.count <
+					      CROWD_PER_CPU * recorder->sampler.rings.cpus.count)
+		return;
+	capture->has_met_crowd = true;
+	if (capture->options->command && !captures_system(capture->options))
+		setsid();
+}
+
 struct error *capture_run(struct capture *capture)
 {
 	struct recorder *recorder = &capture->recorder;
@@ -339,8 +359,10 @@ struct error *capture_run(struct capture *capture)
 		if (watched[0].revents && handle_signals(capture))
 			break;
 		recorder_drain(recorder);
+		stand_apart_from_crowd(capture);
 	}
 	end_sampling(capture);
+	sys_relax();
 	clear_status(capture);
 	recorder_flush(recorder);
 	return TAKE(recorder->write_failure);

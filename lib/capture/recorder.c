@@ -52,6 +52,9 @@ struct error *recorder_open(struct recorder *recorder, const struct recorder_opt
 	TRY(open_sampler_and_copier(recorder, sampling,
 				    options->may_use_bpf && !(options->run_traits & RUN_RAW) &&
 					    sampling_copies_stacks(sampling)));
+
+	/* Now, so that a raw recording too knows which boot its kernel addresses are from. */
+	binaries_kernel(&recorder->ingest.binaries);
 	counters_init(&recorder->counters);
 	if (!counters_have_hardware(&recorder->counters))
 		profile_warn(profile, "no-pmu",

@@ -147,7 +147,9 @@ static void check_names(struct object *object, query_vec *queries, finding_vec *
 			     "put them back, or name their folder with --debug-dir",
 			     "its .dwo, .dwp or dwz files are gone");
 	else if (!own && is_system_path(object->path))
-		findings_add(findings, "debug-info", VERDICT_LIMITED, build_flaw_fix(FLAW_SYSTEM_STRIPPED, false), "%s", build_flaw_complaint(FLAW_NO_DEBUG_INFO));
+		findings_add(findings, "debug-info", VERDICT_LIMITED,
+			     build_flaw_fix(FLAW_SYSTEM_STRIPPED, false), "%s",
+			     build_flaw_complaint(FLAW_NO_DEBUG_INFO));
 	else if (!own)
 		add_flaw(findings, "debug-info", FLAW_NO_DEBUG_INFO, is_rust);
 	else

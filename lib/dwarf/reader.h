@@ -12,6 +12,7 @@ struct split {
 	bool has_package;
 	struct object *package;		     /* the .dwp file, or NULL */
 	struct cursor whole[PACKAGE_PIECES]; /* its sections */
+	struct cursor index;
 
 	/* While a split unit is being read. */
 	struct object *file; /* the .dwo file, unless the unit is in the package */

@@ -25,6 +25,17 @@ static Elf_Data *piece_data(const struct object *package, size_t piece)
 	return section ? elf_getdata(section, NULL) : NULL;
 }
 
+/* A debug section without ".dwo" in its name makes libdw overlook all those that have it. */
+static void hide_section(Elf *elf, const char *name)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = elf_section(elf, name, &header);
+
+	header.sh_name = 0;
+	if (section)
+		gelf_update_shdr(section, &header);
+}
+
 static void open_package(struct reader *reader)
 {
 	struct object *object = reader->object;
@@ -40,6 +51,9 @@ static void open_package(struct reader *reader)
 	if (!split->package)
 		return;
 	object_unpack_sections(split->package);
+	split->index = debug_section(split->package->elf, ".debug_cu_index");
+	hide_section(split->package->elf, ".debug_cu_index");
+	hide_section(split->package->elf, ".debug_tu_index");
 	for (size_t piece = 0; piece < COUNT_OF(pieces); piece++) {
 		Elf_Data *data = piece_data(split->package, piece);
 
@@ -51,7 +65,7 @@ static void open_package(struct reader *reader)
 /* Shrink the package's sections to the pieces of one unit. */
 static bool select_unit(struct split *split, uint64_t id)
 {
-	struct cursor index = debug_section(split->package->elf, ".debug_cu_index");
+	struct cursor index = split->index;
 	uint32_t version = cursor_u32(&index);
 	uint64_t columns = cursor_u32(&index), units = cursor_u32(&index),
 		 slots = cursor_u32(&index), row = 0;

@@ -101,7 +101,7 @@ static struct error *open_rings(struct sampler *sampler)
 
 	while (step < SMALLEST_STEP && backlog * copy_sizes[step] > sampler->rings.sample_ring_size)
 		step++;
-	sampler->step = sampler->first_step = step;
+	sampler->step = sampler->previous_step = sampler->first_step = step;
 	sampler->last_step = MIN(step + STEPS_AT_HAND - 1, SMALLEST_STEP);
 
 	/* Switching sizes drops the events in between, and a fixed period promises exact counts. */
@@ -277,14 +277,22 @@ struct error *sampler_add(struct sampler *sampler, struct subject subject, unsig
 	return NULL;
 }
 
+/* An event goes off just before its next size comes on, so little is missed and nothing doubled. */
 static void apply_switches(const struct sampler *sampler)
 {
-	vec_each(event, &sampler->events)
-		if (!sampler->is_on || event->size_step != sampler->step)
-			sys->perf_event_ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
-	vec_each(event, &sampler->events)
-		if (sampler->is_on && event->size_step == sampler->step)
-			sys->perf_event_ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+	size_t count = sampler->events.count;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct sampler_event *event =
+			&sampler->events
+				 .items[sampler->step < sampler->previous_step ? count - 1 - i : i];
+		bool is_on = sampler->is_on && event->size_step == sampler->step;
+
+		if (event->size_step == sampler->step || event->size_step == sampler->previous_step)
+			sys->perf_event_ioctl(
+				event->fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+				0);
+	}
 }
 
 void sampler_switch(struct sampler *sampler, bool on)
@@ -305,7 +313,7 @@ void sampler_adapt(struct sampler *sampler, double fill, uint64_t now)
 		return;
 	}
 	if (fill > 0.6 && step < sampler->last_step) {
-		step++;
+		step = fill > 0.9 ? sampler->last_step : step + 1;
 		profile_warn(sampler->profile, "small-stack-copies",
 			     "sample slower, or raise ulimit -l",
 			     "to keep up, bprof copied less of each stack for a while; deep ones "
@@ -317,6 +325,7 @@ void sampler_adapt(struct sampler *sampler, double fill, uint64_t now)
 	if (fill > 0.4 || step != sampler->step)
 		sampler->calm_since = now;
 	if (step != sampler->step && sampler->is_on) {
+		sampler->previous_step = sampler->step;
 		sampler->step = step;
 		sampler_switch(sampler, true);
 	}

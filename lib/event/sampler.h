@@ -44,6 +44,7 @@ struct sampler {
 	uint32_t first_step; /* into the list of copy sizes */
 	uint32_t last_step;
 	uint32_t step;
+	uint32_t previous_step;
 	bool is_on;
 	bool step_is_fresh;
 	uint64_t calm_since;

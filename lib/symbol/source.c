@@ -89,6 +89,8 @@ static bool attach_file(struct profile *profile, const struct debug_search *sear
 	    (wanted->is_standard || !open_in_folders(&file, path, &search->source_dirs)))
 		return false;
 
+	/* The time of a copy says nothing about its contents. */
+	bool is_newer = is_in_place && !wanted->is_standard && built && file.modified > built;
 	struct cursor text = cursor_over(file.bytes, file.size);
 
 	cursor_skip(&text, "\xef\xbb\xbf");
@@ -101,9 +103,7 @@ static bool attach_file(struct profile *profile, const struct debug_search *sear
 		for (; count && wanted->line <= number; count--)
 			wanted++;
 	}
-
-	/* The time of a copy says nothing about its contents. */
-	return is_in_place && !wanted->is_standard && built && file.modified > built;
+	return is_newer;
 }
 
 /* Text that was read nearer to the build is the better one. */

@@ -69,3 +69,38 @@ size_t sys_raise_file_limit(void)
 
 	return setrlimit(RLIMIT_NOFILE, &raised) ? limit.rlim_cur : raised.rlim_cur;
 }
+
+/* As in sched_setattr(2), for which glibc has no declaration. */
+struct scheduling {
+	uint32_t size;
+	uint32_t policy;
+	uint64_t flags;
+	int32_t nice;
+	uint32_t priority;
+	uint64_t slice;
+	uint64_t deadline;
+	uint64_t period;
+};
+
+static struct scheduling usual_scheduling;
+
+void sys_hurry(void)
+{
+	enum { SHORTEST_SLICE = 100000, HIGHEST_PRIORITY = -20 };
+
+	if (syscall(SYS_sched_getattr, 0, &usual_scheduling, sizeof(usual_scheduling), 0) < 0)
+		return;
+
+	struct scheduling hurried = usual_scheduling;
+
+	hurried.slice = SHORTEST_SLICE;
+	syscall(SYS_sched_setattr, 0, &hurried, 0);
+	hurried.nice = HIGHEST_PRIORITY;
+	syscall(SYS_sched_setattr, 0, &hurried, 0);
+}
+
+void sys_relax(void)
+{
+	if (usual_scheduling.size)
+		syscall(SYS_sched_setattr, 0, &usual_scheduling, 0);
+}

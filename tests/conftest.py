@@ -1,0 +1,48 @@
+"""Fixtures for all tests, and the closing line that CI reads."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from support import BUILD, MODES, NOBODY, Bprof, Workshop
+
+
+@pytest.fixture(scope="session")
+def stage():
+    """A folder that any user can read, wherever the checkout is."""
+    with tempfile.TemporaryDirectory(prefix="bprof-tests-") as name:
+        os.umask(0o022)
+        os.chmod(name, 0o755)
+        shutil.copy(BUILD / "bprof", name)
+        shutil.copy(BUILD / "sanitized/bprof", f"{name}/bprof-sanitized")
+        yield Path(name)
+
+
+@pytest.fixture(scope="session")
+def build(stage):
+    return Workshop(stage)
+
+
+@pytest.fixture(params=MODES)
+def bprof(request, stage):
+    """bprof in an empty folder: as root, as a user, and built with ASan and UBSan."""
+    is_root = os.geteuid() == 0
+    if request.param == "root" and not is_root:
+        pytest.skip("needs root")
+    folder = Path(tempfile.mkdtemp(dir=stage))
+    folder.chmod(0o777)
+    program = stage / ("bprof-sanitized" if request.param == "sanitized" else "bprof")
+    runner = Bprof(program, folder, NOBODY if is_root and request.param == "user" else None)
+    yield runner
+    runner.end_processes()
+    shutil.rmtree(folder)
+
+
+def pytest_unconfigure(config):
+    stats = config.pluginmanager.get_plugin("terminalreporter").stats
+    passed, failed, errors, skipped = (
+        len(stats.get(kind, [])) for kind in ("passed", "failed", "error", "skipped")
+    )
+    print(f"{passed} passed, {failed + errors} failed, {skipped} skipped")

@@ -1,0 +1,140 @@
+/* Threads and processes coming and going. The first argument picks a pattern. */
+#define _GNU_SOURCE
+#include "spin.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static char **arguments;
+static long count, milliseconds;
+static pthread_barrier_t barrier;
+
+NAMED void in_parent(void)
+{
+	spin(milliseconds);
+}
+
+NAMED void in_child(void)
+{
+	spin(milliseconds);
+	NO_TAIL_CALL();
+}
+
+NAMED void *in_thread(void *name)
+{
+	if (name)
+		prctl(PR_SET_NAME, name);
+	spin(milliseconds);
+	return NULL;
+}
+
+static void announce(void)
+{
+	printf("ready\n");
+	fflush(stdout);
+}
+
+static pthread_t start(void *(*body)(void *), void *data)
+{
+	pthread_attr_t small;
+	pthread_t thread;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 1 << 16);
+	if (pthread_create(&thread, &small, body, data))
+		abort();
+	return thread;
+}
+
+static void *execute(void *unused)
+{
+	execv(arguments[0], arguments);
+	return unused;
+}
+
+static void *wait_then_spin(void *unused)
+{
+	pthread_barrier_wait(&barrier);
+	return in_thread(unused);
+}
+
+/* Each thread starts the next, so only inheritance can keep up with them. */
+static void *relay(void *unused)
+{
+	in_thread(unused);
+	pthread_detach(start(relay, NULL));
+	return NULL;
+}
+
+static void crowd(int waits_for_input)
+{
+	pthread_t threads[count];
+
+	pthread_barrier_init(&barrier, NULL, count + 1);
+	for (long i = 0; i < count; i++)
+		threads[i] = start(wait_then_spin, NULL);
+	announce();
+	if (waits_for_input)
+		getchar();
+	pthread_barrier_wait(&barrier);
+	for (long i = 0; i < count; i++)
+		pthread_join(threads[i], NULL);
+}
+
+static void children(int executes)
+{
+	for (long i = 0; i < count; i++) {
+		if (fork() == 0) {
+			if (executes)
+				execute(NULL);
+			in_child();
+			_exit(0);
+		}
+		wait(NULL);
+	}
+}
+
+/* Usage: tasks PATTERN COUNT MILLISECONDS [COMMAND...] */
+int main(int argc, char **argv)
+{
+	const char *pattern = argv[1];
+
+	count = argument(argc, argv, 2, 1);
+	milliseconds = argument(argc, argv, 3, 100);
+	arguments = argv + 4;
+	if (!strcmp(pattern, "named")) {
+		pthread_t first = start(in_thread, "first"),
+			  second = start(in_thread, argc > 4 ? argv[4] : "second");
+
+		announce();
+		pthread_join(first, NULL);
+		pthread_join(second, NULL);
+	} else if (!strcmp(pattern, "crowd") || !strcmp(pattern, "waiting-crowd")) {
+		crowd(*pattern == 'w');
+	} else if (!strcmp(pattern, "relay") || !strcmp(pattern, "leader-exit")) {
+		for (long i = 0; i < count; i++)
+			start(*pattern == 'r' ? relay : in_thread, NULL);
+		announce();
+		if (*pattern == 'r' || getchar())
+			pthread_exit(NULL);
+	} else if (!strcmp(pattern, "fork") || !strcmp(pattern, "spawn")) {
+		children(*pattern == 's');
+	} else if (!strcmp(pattern, "daemon") && fork() == 0) {
+		printf("%d\n", getpid());
+		fclose(stdout);
+		fclose(stderr);
+		in_child();
+	} else if (!strncmp(pattern, "exec", 4)) {
+		in_parent();
+		if (!strcmp(pattern, "exec-from-thread"))
+			pthread_join(start(execute, NULL), NULL);
+		if (strcmp(pattern, "exec-after-vfork") != 0 || vfork() == 0) /* NOLINT */
+			execute(NULL);					      /* NOLINT */
+		wait(NULL);
+	}
+	return 0;
+}

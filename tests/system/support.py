@@ -1,0 +1,208 @@
+"""Builds test programs, runs bprof as a user would, and reads what it prints."""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("BPROF_BUILD", ROOT / "build"))
+MODES = ("root", "user", "sanitized")
+NOBODY = 65534
+PATIENCE = 120  # seconds, for what should take one
+
+
+def only(*modes):
+    return pytest.mark.parametrize("bprof", modes, indirect=True)
+
+
+def need(*tools):
+    for tool in tools:
+        if not shutil.which(tool):
+            pytest.skip(f"{tool} is not installed")
+
+
+def shell(*command, **options):
+    need(command[0])
+    done = subprocess.run(
+        [str(word) for word in command], capture_output=True, text=True, **options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+
+
+def line_of(source, text):
+    """The number of the one line of a test program that holds the text."""
+    lines = (ROOT / "tests/programs" / source).read_text().splitlines()
+    (number,) = [number for number, line in enumerate(lines, 1) if text in line]
+    return number
+
+
+class Workshop:
+    """Compiles each program once for each set of flags."""
+
+    def __init__(self, stage):
+        self.sources = stage / "programs"
+        self.stage = stage
+        self.made = {}
+        shutil.copytree(ROOT / "tests/programs", self.sources)
+        for name in ("shares.c", "words.rs"):
+            shutil.copy(ROOT / "tests/bench" / name, self.sources)
+
+    def __call__(self, source, *flags, compiler=None, base=("-O2", "-g"), to=None):
+        key = (source, flags, compiler, base)
+        if not to and key in self.made:
+            return self.made[key]
+        output = to or self.stage / f"built-{len(self.made)}" / Path(source).stem
+        output.parent.mkdir(exist_ok=True)
+        self.compile(self.sources / source, [*base, *flags], compiler, output)
+        if not to:
+            self.made[key] = output
+        return output
+
+    def compile(self, source, flags, compiler, output):
+        flags = [flag for flag in flags if source.suffix or flag not in ("-O2", "-g")]
+        if source.suffix == ".rs":
+            flags = ["-O" if flag == "-O2" else flag for flag in flags]
+            shell("rustc", "--edition=2021", *flags, "-o", output, source)
+        elif source.suffix:
+            usual = "g++" if source.suffix == ".cc" else "gcc"
+            shell(compiler or usual, source, *flags, "-pthread", "-o", output, cwd=output.parent)
+        else:
+            offline = {
+                "GOCACHE": str(BUILD / "go-cache"),
+                "GOPROXY": "off",
+                "HOME": str(self.stage),
+            }
+            command = ["go", "build", *flags, "-o", output, source / "main.go"]
+            shell(*command, env=os.environ | offline, cwd=source)
+
+    def library(self, inner="inner", *flags, to=None):
+        return self("chain.c", "-shared", "-fPIC", "-DLIBRARY", f"-DINNER={inner}", *flags, to=to)
+
+
+class Stacks(Counter):
+    """Folded stacks: the weight of each tuple of frames, outermost first."""
+
+    def through(self, *names):
+        """Those that hold each of the names."""
+        return Stacks({s: n for s, n in self.items() if all(name in s for name in names)})
+
+    def ending_in(self, name):
+        return Stacks({s: n for s, n in self.items() if s[-1] == name})
+
+    def whole(self):
+        return Stacks({s: n for s, n in self.items() if s[0] != "[cut]"})
+
+    def share(self, *names):
+        return self.through(*names).total() / self.total()
+
+    def assert_path(self, *path, at_least=20):
+        """Every stack through the last name is whole, and gets there by exactly this path."""
+        found = self.through(path[-1])
+        assert found.total() >= at_least, self.most_common(5)
+        for stack in found:
+            end = stack.index(path[-1]) + 1
+            assert stack[0] != "[cut]" and stack[max(end - len(path), 0) : end] == path, stack
+
+
+class Recording:
+    def __init__(self, bprof, path="bprof.data", done=None):
+        self.bprof, self.path, self.done = bprof, path, done
+
+    def text(self, *options):
+        return self.bprof.run("report", *options, self.path).stdout
+
+    def json(self, *options):
+        return json.loads(self.text("--json", "--top", "0", *options))
+
+    def warnings(self, *options):
+        return {warning["code"]: warning for warning in self.json(*options)["warnings"]}
+
+    def function(self, name, *options):
+        (found,) = [row for row in self.json(*options)["functions"] if row["name"] == name]
+        return found
+
+    def stacks(self, *options, inlines=False):
+        options = options if inlines else ("--no-inline", *options)
+        lines = self.bprof.run("export", "--format", "folded", *options, self.path).stdout
+        pairs = (line.rsplit(" ", 1) for line in lines.splitlines())
+        return Stacks({tuple(stack.split(";")): int(weight) for stack, weight in pairs})
+
+
+class Bprof:
+    def __init__(self, program, folder, user):
+        self.program, self.folder, self.user = program, folder, user
+        self.is_root = user is None and os.geteuid() == 0
+        self.processes = []
+
+    def spawn(self, *command, env=None, **options):
+        """Start any command as this user. It is ended with the test."""
+        if self.user is not None:
+            options |= {"user": self.user, "group": self.user, "extra_groups": []}
+        pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
+        sanitizers = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
+        process = subprocess.Popen(
+            [word if isinstance(word, bytes) else str(word) for word in command],
+            cwd=self.folder,
+            env={"PATH": "/usr/bin:/bin", "TERM": "xterm"} | sanitizers | (env or {}),
+            encoding="utf-8",
+            **(pipes | options),
+        )
+        self.processes.append(process)
+        return process
+
+    def target(self, *command):
+        """Start a program, and wait for its first line."""
+        process = self.spawn(*command)
+        process.stdout.readline()
+        return process
+
+    def start(self, *arguments, under=(), **options):
+        return self.spawn(*under, self.program, *arguments, **options)
+
+    def finish(self, process, status=0, stdin=None):
+        out, err = process.communicate(stdin, timeout=PATIENCE)
+        assert status is None or process.returncode == status, err
+        return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+    def run(self, *arguments, status=0, input=None, **options):
+        return self.finish(self.start(*arguments, **options), status, input)
+
+    def record(self, *arguments, **options):
+        return Recording(self, done=self.run("record", *arguments, **options))
+
+    def start_recording(self, *arguments, **options):
+        """Returns once the events are on: the file takes its name at that moment."""
+        process = self.start("record", *arguments, **options)
+        wait_until(lambda: (self.folder / "bprof.data").exists() or process.poll() is not None)
+        return process
+
+    def refuses(self, *arguments, status, saying, **options):
+        """One message that has the cause, and a fix."""
+        lines = self.run(*arguments, status=status, **options).stderr.splitlines()
+        assert len(lines) == 2 and saying in lines[0] and lines[1].startswith("  fix: "), lines
+        return lines[1]
+
+    def samples_so_far(self):
+        return Recording(self).json()["samples"]
+
+    def end_processes(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+            for pipe in (process.stdout, process.stderr):
+                if pipe:
+                    pipe.close()

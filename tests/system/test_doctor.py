@@ -1,0 +1,47 @@
+"""doctor's findings agree with what recording then does."""
+
+import json
+
+import pytest
+from support import only
+
+
+def findings(bprof, *arguments, **options):
+    report = json.loads(bprof.run("doctor", "--json", *arguments, **options).stdout)
+    return {finding["topic"]: finding for finding in report["findings"]}
+
+
+def test_machine(bprof):
+    found = findings(bprof)
+    assert found["sampling"]["verdict"] == "ok"
+    assert all(
+        (finding["verdict"] == "ok") == (finding["fix"] is None) for finding in found.values()
+    )
+    for topic, event in {"counters": "cycles", "kernel-time": "cpu-clock:k"}.items():
+        works = bprof.run("record", "-e", event, "true", status=None).returncode == 0
+        assert works == (found[topic]["verdict"] == "ok")
+    assert max(map(len, bprof.run("doctor").stdout.splitlines())) <= 100
+
+
+@only("user")
+def test_limits_come_with_a_command(bprof, build):
+    found = findings(bprof, under=("prlimit", "--memlock=65536", "--nofile=256"))
+    assert "prlimit" in found["open-files"]["fix"] and "prlimit" in found["locked-memory"]["fix"]
+    assert findings(bprof, under=(build("deny.c"), 298))["sampling"]["verdict"] == "blocked"
+
+
+@pytest.mark.parametrize(
+    "source,flags,lacking",
+    [
+        ("inlines.c", "-O2 -g", set()),
+        ("inlines.c", "-O0 -g", {"optimisation"}),
+        ("inlines.c", "-O2", {"debug-info"}),
+        ("inlines.c", "-O2 -s -Wl,--build-id=none", {"debug-info", "symbols", "build-id"}),
+        ("inlines.c", "-O2 -fno-asynchronous-unwind-tables", {"debug-info", "unwinding"}),
+        ("generics.rs", "-O -g", set()),
+        ("generics.rs", "-O", {"debug-info"}),
+    ],
+)
+def test_binary(bprof, build, source, flags, lacking):
+    found, of_machine = findings(bprof, build(source, base=tuple(flags.split()))), findings(bprof)
+    assert {topic for topic in found if topic not in of_machine and found[topic]["fix"]} == lacking

@@ -1,0 +1,119 @@
+"""Debian's own kernel in an emulated machine, where sysctls and the whole system are ours."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from support import BUILD, shell
+
+KERNEL = BUILD / "guest/vmlinuz"
+SCRIPT = """#!/busybox sh
+/busybox --install -s /bin
+export PATH=/bin
+mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev; cd /tmp
+step() { name=$1; shift; echo "@@ $name"; "$@" 2>&1; }
+as_user() { su nobody -c "$*"; }
+set_kernel() { echo "$2" > "/proc/sys/kernel/$1"; }
+folded() { bprof export --format folded --no-inline "$@" 2>/dev/null; }
+
+step paranoid-3 as_user bprof record chain
+set_kernel perf_event_paranoid 2
+as_user bprof record chain 400; step paranoid-2 folded
+step all-refused as_user bprof record -a true
+
+chain 600000 & resident=$!
+bprof record -a -F 199 deep recursion 3 1000; step all folded --by process
+kill $resident
+
+bprof record -F 99 deep frame 0 1000; step bpf bprof report --json
+set_kernel kptr_restrict 2
+bprof record -F 199 dd if=/dev/urandom of=/dev/null bs=64k count=400; step hidden folded
+
+set_kernel perf_event_max_sample_rate 300
+bprof record chain 400; step slow bprof report --json
+echo 0 > /sys/devices/system/cpu/cpu1/online
+bprof record taskset -c 2 chain 400; step hole folded
+step end poweroff -f
+"""
+
+
+@pytest.fixture(scope="module")
+def guest(stage, build):
+    """What each step of the script printed."""
+    if not KERNEL.exists():
+        pytest.skip("no guest kernel: scripts/setup test fetches it")
+    root = stage / "guest"
+    for folder in ("bin", "proc", "sys", "dev", "tmp", "etc"):
+        (root / folder).mkdir(parents=True)
+    (root / "tmp").chmod(0o777)
+    (root / "etc/passwd").write_text("nobody:x:65534:65534::/tmp:/bin/sh\n")
+    (root / "init").write_text(SCRIPT)
+    (root / "init").chmod(0o755)
+    shutil.copy("/bin/busybox", root)
+    for program in (BUILD / "bprof", build("chain.c"), build("deep.c")):
+        shutil.copy(program, root / "bin")
+    for library in map(Path, re.findall(r"(/\S+) \(0x", shell("ldd", BUILD / "bprof"))):
+        (root / library.parent.relative_to("/")).mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, root / library.relative_to("/"))
+    shell("sh", "-c", "find . | ./busybox cpio -o -H newc > ../initrd", cwd=root)
+    console = shell(
+        *("qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", 3, "-m", 512),
+        *(
+            "-nographic",
+            "-no-reboot",
+            "-nic",
+            "none",
+            "-kernel",
+            KERNEL,
+            "-initrd",
+            stage / "initrd",
+        ),
+        *("-append", "console=ttyS0 loglevel=0 panic=-1 mitigations=off"),
+        input="",
+        errors="replace",
+        timeout=400,
+    )
+    steps = dict(part.split("\n", 1) for part in console.split("@@ ")[1:])
+    assert "end" in steps, console
+    return steps
+
+
+def report(text):
+    return json.JSONDecoder().raw_decode(text)[0]
+
+
+def test_debians_default_names_the_sysctl(guest):
+    assert (
+        "perf_event_paranoid is 3" in guest["paranoid-3"] and "sudo sysctl" in guest["paranoid-3"]
+    )
+
+
+def test_user_stacks_at_level_2(guest):
+    assert re.search(r"^_start;.*;main;outer;inner \d\d", guest["paranoid-2"], re.M)
+    assert "perf_event_paranoid=0" in guest["all-refused"]
+
+
+def test_whole_system(guest):
+    assert re.search(r"^chain \(\d+\);_start;.*;main;outer;inner \d\d", guest["all"], re.M)
+    assert re.search(r"^deep \(\d+\);_start;.*;recurse;work \d\d", guest["all"], re.M)
+
+
+def test_bpf_program_relocates_to_another_kernel(guest):
+    quality = report(guest["bpf"])["quality"]
+    assert quality["complete_stacks"] > 5 * quality["cut_stacks"]
+    assert quality["complete_stacks"] > 2 * quality["guessed_stacks"]
+
+
+def test_hidden_kernel_is_one_frame(guest):
+    assert re.search(r";[^;]*(read|busybox)[^;]*;\[kernel\] \d", guest["hidden"])
+    assert "[kernel];" not in guest["hidden"] and "vfs_read" not in guest["hidden"]
+
+
+def test_lowered_sample_rate(guest):
+    assert "rate-clamped" in [warning["code"] for warning in report(guest["slow"])["warnings"]]
+
+
+def test_hole_among_the_online_cpus(guest):
+    assert re.search(r";main;outer;inner \d\d", guest["hole"])

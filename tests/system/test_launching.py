@@ -1,0 +1,176 @@
+"""The program runs as it would without bprof, and a failure to start costs nothing."""
+
+import fcntl
+import os
+import pty
+import select
+import signal
+import struct
+import termios
+
+import pytest
+from support import PATIENCE, Recording, only, wait_until
+
+PERF_EVENT_OPEN = 298
+SURROUNDINGS = "ls /proc/$$/fd; cat /proc/$$/limits; grep -E '^Sig(Blk|Ign)' /proc/$$/status; env"
+
+
+class Terminal:
+    """bprof as the foreground job of a pseudo-terminal."""
+
+    def __init__(self, bprof, *arguments):
+        self.master, slave = pty.openpty()
+        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 100, 0, 0))
+        self.process = bprof.start(
+            *arguments,
+            stdin=slave,
+            stdout=slave,
+            stderr=slave,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+        os.close(slave)
+        self.screen = b""
+
+    def expect(self, text):
+        while text not in self.screen:
+            assert select.select([self.master], [], [], PATIENCE)[0]
+            self.screen += os.read(self.master, 4096)
+
+    def type(self, keys):
+        os.write(self.master, keys)
+
+    def close(self):
+        status = self.process.wait(PATIENCE)
+        os.close(self.master)
+        return status
+
+
+@pytest.mark.parametrize("script,status", [("exit 3", 3), ("ulimit -c 0; kill -ABRT $$", 134)])
+@pytest.mark.parametrize("command", ["record", "run"])
+def test_exit_status(bprof, build, command, script, status):
+    bprof.run(command, "--", "sh", "-c", f"{build('chain.c')} 50; {script}", status=status)
+    Recording(bprof).stacks().assert_path("main", "outer", "inner")
+
+
+def test_plain_command_keeps_its_streams_and_options(bprof, build):
+    done = bprof.run("sh", "-c", f'{build("chain.c")}; cat; echo "$0"', "--top", input="in\n")
+    assert done.stdout == "in\n--top\n" and "Hot spots" in done.stderr
+
+
+def test_surroundings_are_unchanged(bprof):
+    under = ("prlimit", "--nofile=500:", "env", "--ignore-signal=HUP,CHLD", "--block-signal=USR1")
+    command = ("bash", "-c", SURROUNDINGS)
+    alone = bprof.finish(bprof.spawn(*under, *command)).stdout
+    assert bprof.run("record", *command, under=under).stdout == alone
+
+
+def test_closed_standard_streams(bprof, build):
+    bprof.run("record", build("chain.c"), under=("sh", "-c", 'exec "$0" "$@" <&- >&- 2>&-'))
+    assert "damaged-file" not in Recording(bprof).warnings()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_signal_to_bprof_reaches_the_program(bprof, build, number):
+    default = ("env", "--default-signal")
+    recorder = bprof.start_recording(build("chain.c"), 60000, under=default)
+    wait_until(lambda: bprof.samples_so_far() > 20)
+    recorder.send_signal(number)
+    bprof.finish(recorder, status=128 + number)
+    assert "unfinished-file" not in Recording(bprof).warnings()
+
+
+def test_terminal_input_and_one_ctrl_c(bprof):
+    script = "trap 'n=$((n+1)); echo caught' INT; read a; echo got $a; read b; read c; exit $n"
+    terminal = Terminal(bprof, "record", "env", "--default-signal", "sh", "-c", script)
+    terminal.type(b"hello\n")
+    terminal.expect(b"got hello")
+    terminal.type(b"\x03")
+    terminal.expect(b"caught")
+    terminal.type(b"\n\n")
+    terminal.expect(b"saved")
+    assert terminal.close() == 1
+
+
+def test_status_line_comes_and_goes(bprof, build):
+    terminal = Terminal(bprof, build("chain.c"), 800)
+    terminal.expect(b"saved")
+    before, _, after = terminal.screen.rpartition(b"bprof: recording")
+    assert terminal.close() == 0 and b"\x1b[1;39r" in before
+    assert after.index(b"\x1b[r") < after.index(b"\x1b[1mProfile")
+
+
+def test_no_status_line_in_a_pipe(bprof, build):
+    done = bprof.run(build("chain.c"), 500)
+    assert "\x1b" not in done.stderr and "\r" not in done.stderr
+
+
+def test_earlier_recording_is_kept(bprof):
+    (bprof.folder / "bprof.data").write_text("earlier")
+    bprof.record("true")
+    assert (bprof.folder / "bprof.data.old").read_text() == "earlier"
+    assert (bprof.folder / "bprof.data").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    "arguments,status,saying",
+    [
+        ("record no-such-program", 127, "no-such-program: command not found"),
+        ("./no-such-program", 127, "command not found"),
+        ("record /etc/passwd", 126, "Permission denied"),
+        ("record -o no/folder touch ran", 125, "cannot write no/folder"),
+        ("record -o /dev/full touch ran", 125, "No space left"),
+        ("record -o /tmp touch ran", 125, "Is a directory"),
+        ("-o /dev/null touch ran", 125, "cannot report from /dev/null"),
+        ("record --cgroup nowhere touch ran", 125, "there is no cgroup nowhere"),
+        ("record -p 2000000000", 2, "no running process 2000000000"),
+        ("record -t 2000000000", 2, "no running thread"),
+        ("record", 2, "nothing to record"),
+        ("record -p 2000000000 touch ran", 2, "not both"),
+        ("record -F 9 -c 9 touch ran", 2, "not both"),
+        ("record -F 0 touch ran", 2, "above 0"),
+        ("record -F 1e3x touch ran", 2, "whole number"),
+        ("record -d -1 touch ran", 2, "a time such as"),
+        ("record -e cycels touch ran", 2, "no event named 'cycels'"),
+        ("record -e cycles:z touch ran", 2, "modifier"),
+        ("record --call-graph all touch ran", 2, "auto, dwarf, fp or none"),
+        ("record --bogus touch ran", 2, "no option --bogus"),
+        ("record -o", 2, "-o needs a value"),
+        ("report missing", 2, "cannot open missing"),
+        ("report", 2, "bprof.data is not a bprof profile"),
+        ("report /bin/sh", 2, "is a program"),
+        ("report /dev/null", 2, "is empty"),
+        ("report /dev/zero", 2, "not a bprof profile"),
+        ("report /tmp", 2, "Is a directory"),
+        ("report a b", 2, "one file"),
+        ("report --debug-dir nowhere", 2, "no folder nowhere"),
+        ("export", 2, "no format"),
+        ("export --format doc", 2, "no format 'doc'"),
+        ("doctor /etc/passwd", 2, "not an ELF file"),
+    ],
+)
+def test_bad_input_changes_nothing(bprof, arguments, status, saying):
+    (bprof.folder / "bprof.data").write_text("earlier")
+    bprof.refuses(*arguments.split(), status=status, saying=saying)
+    assert os.listdir(bprof.folder) == ["bprof.data"]
+    assert (bprof.folder / "bprof.data").read_text() == "earlier"
+
+
+def test_backup_that_cannot_be_made_stops_the_start(bprof):
+    (bprof.folder / "bprof.data").write_text("earlier")
+    (bprof.folder / "bprof.data.old").mkdir()
+    bprof.refuses("record", "touch", "ran", status=125, saying="cannot keep bprof.data")
+    assert not (bprof.folder / "ran").exists()
+
+
+def test_seccomp_is_named(bprof, build):
+    under = (build("deny.c"), PERF_EVENT_OPEN)
+    fix = bprof.refuses("record", "touch", "ran", under=under, status=125, saying="seccomp")
+    assert "--cap-add" in fix and not os.listdir(bprof.folder)
+
+
+@only("user")
+def test_another_users_process(bprof):
+    if bprof.user is None:
+        pytest.skip("needs root, to be two users")
+    bprof.refuses("record", "-p", os.getpid(), status=2, saying="belongs to user 0")

@@ -1,0 +1,181 @@
+"""Threads and processes that come and go, launched or attached to."""
+
+import os
+import signal
+import stat
+from pathlib import Path
+
+import pytest
+from support import Recording, only, wait_until
+
+
+def test_threads_have_their_names(bprof, build):
+    recording = bprof.record(build("tasks.c"), "named", 2, 200)
+    first, second = recording.json("--view", "threads")["threads"][:2]
+    assert {first["name"], second["name"]} == {"first", "second"}
+    assert first["pid"] == second["pid"] and first["tid"] != second["tid"]
+    assert first["total"] == pytest.approx(second["total"], rel=0.25)
+    assert recording.stacks("--by", "thread").share(f"{first['name']} ({first['tid']})") > 0.4
+    assert recording.stacks().whole().share("in_thread") > 0.95
+
+
+def test_fork(bprof, build):
+    bprof.record(build("tasks.c"), "fork", 1, 150).stacks().assert_path("main", "in_child")
+
+
+@pytest.mark.parametrize("pattern", ["exec", "exec-from-thread", "exec-after-vfork"])
+def test_exec(bprof, build, pattern):
+    command = (build("tasks.c", "-no-pie"), pattern, 1, 150, build("chain.c", "-no-pie"), 150)
+    recording = bprof.record(*command)
+    stacks = recording.stacks()
+    stacks.assert_path("main", "in_parent", at_least=100)
+    stacks.assert_path("main", "outer", "inner", at_least=100)
+    assert {row["name"] for row in recording.json("--view", "processes")["processes"]} >= {
+        "tasks",
+        "chain",
+    }
+    assert not {"detached-at-exec", "child-still-running"} & set(recording.warnings())
+
+
+def test_short_children_add_up(bprof, build):
+    report = bprof.record("-e", "cpu-clock", build("tasks.c"), "fork", 500, 5).json("--no-inline")
+    (child,) = [row for row in report["functions"] if row["name"] == "in_child"]
+    assert child["cumulative"] == pytest.approx(2.5e9, rel=0.25)
+
+
+@only("user")
+def test_5000_short_programs_are_each_named(bprof, build):
+    recording = bprof.record(build("tasks.c"), "spawn", 5000, 0, build("chain.c"), 2)
+    report = recording.json("--view", "processes")
+    names = [row["name"] for row in report["processes"] if row["pid"]]
+    assert names.count("chain") > 4500 and set(names) <= {"chain", "tasks"}
+    recording.stacks().assert_path("main", "outer", "inner", at_least=4500)
+
+
+def test_news_from_one_cpu_precedes_samples_on_another(bprof, build):
+    command = (build("loader.c"), "hop", 10, build.library("one"), 1, build.library("other"), 1)
+    stacks = bprof.record("-F", 4999, build("tasks.c"), "spawn", 10, 0, *command).stacks()
+    stacks.assert_path("main", "outer")
+    assert not stacks.through("[unknown]")
+
+
+def test_child_that_outlives_the_program(bprof, build):
+    recording = bprof.record(build("tasks.c"), "daemon", 1, 60000)
+    child = int(recording.done.stdout)
+    os.kill(child, signal.SIGKILL)
+    assert str(child) in recording.warnings()["child-still-running"]["message"]
+
+
+@only("user")
+def test_set_id_program(bprof, build):
+    if bprof.user is None or os.statvfs(bprof.folder).f_flag & os.ST_NOSUID:
+        pytest.skip("needs root and a file system with set-id bits")
+    program = build("chain.c", to=bprof.folder / "set-id")
+    os.chown(program, 1, 1)
+    program.chmod(0o755 | stat.S_ISUID)
+    for command in ((program, 400), ("sh", "-c", f"{program} 400; true")):
+        assert "set-id" in bprof.record(*command).warnings()["detached-at-exec"]["message"]
+
+
+def test_attach_leaves_the_process_running(bprof, build):
+    target = bprof.target(build("tasks.c"), "named", 2, 60000)
+    recording = bprof.record("-p", target.pid, "-d", 0.4)
+    report = recording.json("--view", "threads")
+    assert target.poll() is None and 0.4 <= report["times"]["wall"] < 1
+    assert {row["name"] for row in report["threads"] if row["tid"]} == {"first", "second"}
+    assert recording.stacks().whole().share("in_thread") > 0.99
+    assert report["times"]["user"] > 0.1
+
+
+def test_attach_to_one_thread(bprof, build):
+    target = bprof.target(build("tasks.c"), "named", 2, 60000)
+    tid = max(int(name) for name in os.listdir(f"/proc/{target.pid}/task"))
+    threads = bprof.record("-t", tid, "-d", 0.3).json("--view", "threads")["threads"]
+    assert [row["tid"] for row in threads if row["tid"]] == [tid]
+
+
+def test_attach_ends_with_the_process(bprof, build):
+    target = bprof.target(build("tasks.c"), "waiting-crowd", 2, 100)
+    recorder = bprof.start_recording("-p", target.pid)
+    bprof.finish(target, stdin="\n")
+    bprof.finish(recorder)
+    assert Recording(bprof).stacks().through("in_thread").total() > 150
+
+
+def test_threads_born_during_an_attach_are_sampled_once(bprof, build):
+    target = bprof.target(build("tasks.c"), "relay", 20, 20)
+    for _ in range(3):
+        report = bprof.record("-e", "cpu-clock", "-p", target.pid, "-d", 0.7).json(
+            "--view", "threads"
+        )
+        totals = sorted(row["total"] for row in report["threads"] if row["tid"])
+
+        # A thread lives for 20 ms of CPU time: twice that would be a double count.
+        assert len(totals) > 20 and 15e6 < totals[len(totals) * 3 // 4] and totals[-2] < 33e6
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_attach_when_the_leader_exits(bprof, build, when):
+    target = bprof.target(build("tasks.c"), "leader-exit", 1, 60000)
+    if when == "before":
+        recorder = bprof.start_recording("-p", target.pid, "-d", 0.6)
+    print(file=target.stdin, flush=True)
+    wait_until(lambda: ") Z " in Path(f"/proc/{target.pid}/stat").read_text())
+    if when == "after":
+        recorder = bprof.start_recording("-p", target.pid, "-d", 0.6)
+    bprof.finish(recorder)
+    recording = Recording(bprof)
+    assert recording.json()["times"]["wall"] >= 0.6
+    assert recording.stacks().whole().through("in_thread").total() > 100
+
+
+@only("root", "user")
+def test_attach_to_2000_threads_with_a_low_soft_limit(bprof, build):
+    if os.cpu_count() > 4:
+        pytest.skip("needs more descriptors than a test should take on this many CPUs")
+    target = bprof.target(build("tasks.c"), "waiting-crowd", 2000, 3)
+    recorder = bprof.start_recording(
+        "-p", target.pid, under=("setsid", "prlimit", "--nofile=1024:")
+    )
+    bprof.finish(target, stdin="\n")
+    bprof.finish(recorder)
+    assert len(Recording(bprof).json("--view", "threads")["threads"]) > 1950
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_interrupted_attach(bprof, build, number):
+    target = bprof.target(build("tasks.c"), "named", 2, 60000)
+    recorder = bprof.start_recording("-p", target.pid)
+    wait_until(lambda: bprof.samples_so_far() > 20)
+    recorder.send_signal(number)
+    bprof.finish(recorder)
+    assert target.poll() is None and "unfinished-file" not in Recording(bprof).warnings()
+
+
+@pytest.fixture
+def cgroup():
+    mounts = [line.split() for line in open("/proc/mounts")]
+    roots = [mount[1] for mount in mounts if "perf_event" in mount[3].split(",")]
+    roots += [mount[1] for mount in mounts if mount[2] == "cgroup2"]
+    try:
+        folder = Path(roots[0]) / f"bprof-test-{os.getpid()}"
+        folder.mkdir()
+    except (IndexError, OSError):
+        pytest.skip("cannot make a cgroup here")
+    yield folder
+    wait_until(lambda: not (folder / "cgroup.procs").read_text())
+    folder.rmdir()
+
+
+@only("root", "sanitized")
+def test_cgroup(cgroup, bprof, build):
+    join = f"echo $$ > {cgroup}/cgroup.procs; echo; exec"
+    bprof.spawn(build("chain.c", "-DINNER=outsider"), 60000)
+    bprof.target("sh", "-c", f"{join} {build('chain.c', '-DINNER=resident')} 60000")
+    recording = bprof.record(
+        "--cgroup", cgroup, "sh", "-c", f"{join} {build('chain.c', '-DINNER=newcomer')} 300"
+    )
+    stacks = recording.stacks()
+    stacks.assert_path("main", "outer", "resident")
+    stacks.assert_path("main", "outer", "newcomer")
+    assert not stacks.through("outsider") and recording.json()["times"]["user"] > 0.2

@@ -1,0 +1,49 @@
+"""Runs each libFuzzer target from real inputs, with a fixed seed and number of runs."""
+
+import os
+import struct
+import subprocess
+
+import pytest
+from data_file import chunks
+from support import BUILD, ROOT, only
+
+# About 20 seconds each. `make fuzz FUZZ_SECONDS=600` goes on for longer, with a random seed.
+RUNS = {"data_file": 3000, "object": 15000, "text": 200000}
+
+
+def data_file_seeds(bprof, build):
+    program = build("chain.c", "-static", "-g0", "-s")
+    for options in ((), ("--raw", "--call-graph", "fp")):
+        bprof.record(*options, "-F", 200, program, 20)
+        parts = chunks((bprof.folder / "bprof.data").read_bytes())
+        yield b"".join(
+            struct.pack("<4sI", tag.encode(), len(data)) + data for tag, data, _ in parts
+        )
+
+
+def object_seeds(_, build):
+    small = ("-nostartfiles", "-Wl,-z,noseparate-code,-z,norelro")
+    for flags in ((), ("-gdwarf-4",), ("-gz",), ("-fno-asynchronous-unwind-tables",), ("-s",)):
+        yield build.library("inner", *small, *flags).read_bytes()
+
+
+def text_seeds(*_):
+    yield b"<alloc::vec::Vec<T> as core::ops::Drop>::drop::{{closure}}"
+    yield b"a::<impl b::C<[u8; 2]> for fn() -> d::E>::f(int) const::operator<<[abi:x]"
+    yield b"7f00-7f10 r-xp 00001000 08:01 1234   /lib/../a\\012b (deleted)\n"
+
+
+@only("user")
+@pytest.mark.parametrize("name", sorted(path.stem[5:] for path in ROOT.glob("tests/fuzz/fuzz_*.c")))
+def test_fuzz(bprof, build, name):
+    corpus = bprof.folder / "corpus"
+    corpus.mkdir()
+    for number, seed in enumerate(globals()[f"{name}_seeds"](bprof, build)):
+        (corpus / str(number)).write_bytes(seed)
+    seconds = os.environ.get("FUZZ_SECONDS")
+    effort = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={RUNS[name]}"]
+    limits = ["-timeout=30", "-malloc_limit_mb=512", f"-artifact_prefix={BUILD}/fuzz/"]
+    command = [BUILD / f"fuzz/tests/fuzz/fuzz_{name}", *effort, *limits, corpus]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0 and "Done " in done.stderr, done.stderr[-6000:]
