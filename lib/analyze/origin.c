@@ -50,6 +50,7 @@ bool is_runtime_function(const struct profile *profile, const struct function *f
 					     "runtime.goexit",
 					     "runtime.goexit.abi0",
 					     "libc_start_main_stage2",
+					     "start",
 					     "__rust_try",
 					     NULL };
 	static const char *const prefixes[] = { "__libc_start_", "std::",   "core::",	"alloc::",

@@ -46,23 +46,18 @@ static void make_room(struct row_index *index, size_t rows)
 	free(old.slots);
 }
 
-/* The id of the row with this key. A new key is given rows->count: the caller must append it. */
-static uint32_t find_or_claim(const struct any_vec *rows, struct row_index *index, size_t row_size,
-			      struct span key)
+/* The id of the row with this key; failing that, `new_id`, which is entered for it. */
+static uint32_t probe(const struct any_vec *rows, struct row_index *index, size_t row_size,
+		      struct span key, uint32_t new_id)
 {
-	make_room(index, rows->count + 1);
-	for (; index->rows < rows->count; index->rows++)
-		place(index, (struct index_slot){ hash_of(key_of(rows, row_size, index->rows)),
-						  index->rows + 1 });
-
 	uint32_t hash = hash_of(key);
 
 	for (uint32_t at = hash;; at++) {
 		struct index_slot *slot = &index->slots[at & (index->capacity - 1)];
 
 		if (!slot->row_plus_one) {
-			*slot = (struct index_slot){ hash, ++index->rows };
-			return rows->count;
+			*slot = (struct index_slot){ hash, new_id + 1 };
+			return new_id;
 		}
 		if (slot->hash != hash)
 			continue;
@@ -72,6 +67,20 @@ static uint32_t find_or_claim(const struct any_vec *rows, struct row_index *inde
 		if (held.size == key.size && !memcmp(held.bytes, key.bytes, key.size))
 			return slot->row_plus_one - 1;
 	}
+}
+
+/* A new key is given rows->count, and the caller must append it. */
+static uint32_t find_or_claim(const struct any_vec *rows, struct row_index *index, size_t row_size,
+			      struct span key)
+{
+	make_room(index, rows->count + 1);
+	for (; index->rows < rows->count; index->rows++)
+		probe(rows, index, row_size, key_of(rows, row_size, index->rows), index->rows);
+
+	uint32_t id = probe(rows, index, row_size, key, rows->count);
+
+	index->rows += id == rows->count;
+	return id;
 }
 
 uint32_t any_table_intern(struct any_vec *rows, struct row_index *index, const void *row,

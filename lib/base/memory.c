@@ -58,7 +58,7 @@ struct arena_block {
 
 void *arena_alloc(struct arena *arena, size_t size)
 {
-	size = (size + 7) & ~(size_t)7;
+	size = (MAX(size, 1) + 7) & ~(size_t)7;
 	if (size > arena->left) {
 		size_t room = MAX(size, 64 * KIB);
 		struct arena_block *block = memory_resize(NULL, 1, sizeof(*block) + room);

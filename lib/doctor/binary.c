@@ -86,11 +86,18 @@ static void check_unwinding(struct object *object, const query_vec *queries, fin
 	if (!book.arch)
 		return;
 	vec_each(query, queries) {
-		const struct unwind_rule *rule = rule_for_address(&book, object, query->address);
+		const struct unwind_rule *rule =
+			rule_for_address(&book, object, query->address, false);
+
+		bool keeps_frame_pointer =
+			rule->kind == RULE_TABLE
+				? rule->keeps_frame_pointer
+				: book.arch->has_frame_pointer(object, query->address);
 
 		with_tables += rule->kind == RULE_TABLE;
-		with_frame_pointers += rule->keeps_frame_pointer;
-		without += rule->kind == RULE_NONE || rule->kind == RULE_MAYBE_LEAF;
+		with_frame_pointers += keeps_frame_pointer;
+		without +=
+			rule->kind != RULE_TABLE && rule->kind != RULE_ROOT && !keeps_frame_pointer;
 	}
 
 	bool is_sound = with_tables + with_frame_pointers > 0 && without * 10 <= queries->count;

@@ -18,7 +18,7 @@ enum {
 	SHORTEST_CLOCK_PERIOD = 10000, /* the kernel's timer silently goes no faster */
 
 	/* A count with a fixed period can come in bursts of any rate; plan for this one. */
-	BURST_RATE = 30000,
+	BURST_RATE = 60000,
 };
 
 static struct error *choose_events(struct sampler *sampler, const event_vec *asked)

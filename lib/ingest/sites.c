@@ -35,7 +35,7 @@ static struct object *locate(struct sites *sites, uint32_t id, uint64_t *address
 	return object && object_address(object, frame.offset, address) ? object : NULL;
 }
 
-static const struct unwind_rule *find_rule(struct sites *sites, uint32_t frame)
+static const struct unwind_rule *find_rule(struct sites *sites, uint32_t frame, bool is_call)
 {
 	const struct profile *profile = sites->binaries->profile;
 	enum call_graph call_graph = profile_run(profile)->call_graph;
@@ -48,7 +48,7 @@ static const struct unwind_rule *find_rule(struct sites *sites, uint32_t frame)
 	struct object *object = locate(sites, frame, &address);
 
 	if (object)
-		rule = rule_for_address(&sites->book, object, address);
+		rule = rule_for_address(&sites->book, object, address, is_call);
 	else if (profile->modules.items[profile->frames.items[frame].module].kind ==
 		 MODULE_ANONYMOUS)
 		rule = rule_frame_pointer(&sites->book);
@@ -58,7 +58,7 @@ static const struct unwind_rule *find_rule(struct sites *sites, uint32_t frame)
 }
 
 static struct site look_up(struct sites *sites, const struct live_process *process,
-			   uint64_t address)
+			   uint64_t address, bool is_call)
 {
 	struct profile *profile = sites->binaries->profile;
 	const struct mapping *mapping = address_space_find(&process->space, address);
@@ -72,40 +72,29 @@ static struct site look_up(struct sites *sites, const struct live_process *proce
 
 	vec_resize(&sites->rule_of_frame, profile->frames.count);
 	if (!sites->rule_of_frame.items[frame])
-		sites->rule_of_frame.items[frame] = find_rule(sites, frame);
+		sites->rule_of_frame.items[frame] = find_rule(sites, frame, is_call);
 	return (struct site){ frame, sites->rule_of_frame.items[frame] };
 }
 
-struct site site_at(struct sites *sites, const struct live_process *process, uint64_t address)
+struct site site_at(struct sites *sites, const struct live_process *process, uint64_t address,
+		    bool is_call)
 {
 	struct recent_site *recent =
 		&sites->recent[address * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
 
 	if (recent->address != address || recent->space_version != process->space_version)
 		*recent = (struct recent_site){ address, process->space_version,
-						look_up(sites, process, address) };
+						look_up(sites, process, address, is_call) };
 	return recent->site;
 }
 
-bool site_calls(struct sites *sites, struct site call, struct site callee)
-{
-	uint64_t from, to;
-	struct object *object = locate(sites, call.frame, &from);
-
-	return object && object == locate(sites, callee.frame, &to) &&
-	       call_leads_to(&sites->book, object, from, to);
-}
-
-struct site site_of_trampoline(struct sites *sites, struct site at, struct site before)
+bool site_may_be_call(struct sites *sites, struct site site)
 {
 	uint64_t address;
-	struct object *object = at.frame ? locate(sites, at.frame, &address) : NULL;
-	const struct code_range *range = object ? object_frame_range(object, address) : NULL;
+	struct object *object = locate(sites, site.frame, &address);
 
-	return range && range->start == address &&
-			       !sites->book.arch->direct_call(object, address - 1, &address)
-		       ? (struct site){ at.frame, rule_root(&sites->book) }
-		       : before;
+	return !object || site.rule->is_trampoline ||
+	       sites->book.arch->follows_call(object, address + 1);
 }
 
 /* The C library is often stripped. Its start-up functions give themselves away by never returning.

@@ -21,16 +21,12 @@ struct sites {
 void sites_init(struct sites *sites, struct binaries *binaries, const struct arch *arch);
 void sites_free(struct sites *sites);
 
-struct site site_at(struct sites *sites, const struct live_process *process, uint64_t address);
+/* `is_call`: the address is a return address less one. */
+struct site site_at(struct sites *sites, const struct live_process *process, uint64_t address,
+		    bool is_call);
 
-/* Whether the instruction at `call` is a direct call of the code at `callee`. */
-bool site_calls(struct sites *sites, struct site call, struct site callee);
-
-/*
- * For a return address with no table just before it. A fiber's first function "returns" to the
- * very start of a routine, which is then the root; otherwise the answer is `before`.
- */
-struct site site_of_trampoline(struct sites *sites, struct site at, struct site before);
+/* Whether a call can end here, so that the next address can be a return address. */
+bool site_may_be_call(struct sites *sites, struct site site);
 
 /* Whether this is the C library's call of main or of a thread's function. */
 bool site_starts_thread(struct sites *sites, struct site site);

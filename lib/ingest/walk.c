@@ -3,21 +3,9 @@
 /* A return address belongs to whatever follows the call; the byte before it is the call's. */
 static struct site site_of_caller(struct walk *walk, uint64_t return_address)
 {
-	if (walk->site.rule->is_signal_frame)
-		return site_at(walk->sites, walk->process, return_address);
+	bool is_call = !walk->site.rule->is_signal_frame;
 
-	struct site site = site_at(walk->sites, walk->process, return_address - 1);
-
-	if (!site.frame || (site.rule->kind == RULE_TABLE && !site.rule->is_signal_frame))
-		return site;
-
-	/* Nothing called the trampoline that a signal handler or a fiber returns to. */
-	if (site.rule->is_signal_frame)
-		site.frame = site_at(walk->sites, walk->process, return_address).frame;
-	else if (site.rule->kind == RULE_MAYBE_LEAF)
-		return site_of_trampoline(
-			walk->sites, site_at(walk->sites, walk->process, return_address), site);
-	return site;
+	return site_at(walk->sites, walk->process, return_address - is_call, is_call);
 }
 
 static enum unwind_stop step(struct walk *walk)
@@ -35,9 +23,13 @@ static enum unwind_stop step(struct walk *walk)
 
 	struct site caller = site_of_caller(walk, walk->regs.pc);
 
-	if (!caller.frame ||
-	    (rule->kind == RULE_MAYBE_LEAF && !site_calls(walk->sites, caller, walk->site)))
+	if (!caller.frame || (rule->kind != RULE_TABLE && !site_may_be_call(walk->sites, caller)))
 		return UNWIND_LOST;
+
+	/* It is named by its own first byte, not by whatever lies before it. */
+	if (caller.rule->is_trampoline)
+		caller.frame = site_at(walk->sites, walk->process, walk->regs.pc, false).frame
+				       ?: caller.frame;
 	walk->site = caller;
 	vec_push(walk->frames, { walk->regs.value[stack_pointer], walk->regs.pc, caller.frame });
 	return UNWIND_MORE;

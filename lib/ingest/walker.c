@@ -106,7 +106,8 @@ static struct ending add_user_frames(struct walker *walker, struct live_thread *
 	if (sample->in_kernel && !sample->register_abi)
 		return profile_run(walker->profile)->call_graph == CALL_GRAPH_NONE ? cut : whole;
 	arch->read_registers(sample->registers, &walk.regs);
-	walk.site = site_at(&walker->sites, process, sample->in_kernel ? walk.regs.pc : sample->ip);
+	walk.site = site_at(&walker->sites, process, sample->in_kernel ? walk.regs.pc : sample->ip,
+			    false);
 	if (!walk.site.frame) {
 		/* Until an exec is through, the registers are those of a program that is gone. */
 		if (sample->in_kernel && process->is_entering)
@@ -124,7 +125,7 @@ static struct ending add_user_frames(struct walker *walker, struct live_thread *
 
 	/* With precise sampling the registers are those of a moment after the sampled address. */
 	if (!sample->in_kernel && walk.regs.pc != sample->ip)
-		walk.site = site_at(&walker->sites, process, walk.regs.pc);
+		walk.site = site_at(&walker->sites, process, walk.regs.pc, false);
 	if (!walk.site.frame)
 		return cut;
 	if (walker->copier)

@@ -121,9 +121,6 @@ const struct symbol *object_symbol(struct object *object, uint64_t address);
 /* symbols.c: whether the names of its local functions are nowhere to be found. */
 bool object_is_stripped(struct object *object);
 
-/* plt.c: whether the address is in a PLT stub, before its jump. Needs no symbols. */
-bool object_in_plt_stub(const struct object *object, uint64_t address);
-
 /* plt.c: fill in plt_stubs, with a "NAME@plt" symbol for each. */
 void object_find_plt_stubs(struct object *object);
 

@@ -72,20 +72,6 @@ static size_t decode_stub(struct cursor code, uint64_t address, uint64_t *slot)
 	return code.failed ? 0 : code.at - start;
 }
 
-bool object_in_plt_stub(const struct object *object, uint64_t address)
-{
-	GElf_Shdr header;
-	uint64_t slot;
-
-	/* The first 16 bytes of .plt may be the lazy binder's, which has pushed two words. */
-	for (size_t i = 0; i < COUNT_OF(sections); i++)
-		if (elf_section(object->elf, sections[i], &header) &&
-		    address - header.sh_addr < header.sh_size)
-			return (i || address != header.sh_addr + 6) &&
-			       decode_stub(object_bytes(object, address), address, &slot);
-	return false;
-}
-
 void object_find_plt_stubs(struct object *object)
 {
 	AUTO(map_free) struct map names = { 0 };

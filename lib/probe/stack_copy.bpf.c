@@ -73,6 +73,7 @@ static int copy_page(struct copy *copy, __u64 address)
 	page->time = copy->time;
 	page->stack_pointer = copy->stack_pointer;
 	page->cpu = bpf_get_smp_processor_id();
+	page->delay = bpf_ktime_get_ns() - copy->time;
 	page->address = address;
 	if (bpf_probe_read_user(page->bytes, COPY_PAGE, (const void *)address))
 		bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);

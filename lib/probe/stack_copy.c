@@ -159,27 +159,45 @@ void stack_copier_select(struct stack_copier *copier, struct sample_identity sam
 	copier->has_gathered = false;
 }
 
+/* The next finished page that may be the sample's, or NULL. It may be one that was unreadable. */
+static const struct copied_page *next_candidate(const struct stack_copier *copier,
+						uint64_t *position, bool *was_readable)
+{
+	const struct sample_identity *sample = &copier->sample;
+	uint32_t length;
+
+	for (const struct ring_entry *entry; (entry = entry_at(copier, *position, &length));) {
+		*position += sizeof(*entry);
+		*was_readable = !(length & BPF_RINGBUF_DISCARD_BIT);
+		if (length & BPF_RINGBUF_BUSY_BIT)
+			continue;
+		if (entry->page.time > sample->time + LONGEST_COPY)
+			break;
+		if (entry->page.cpu == sample->cpu &&
+		    entry->page.stack_pointer == sample->stack_pointer)
+			return &entry->page;
+	}
+	return NULL;
+}
+
+/* Newer kernels stamp a sample just before the program runs, older ones just after. */
 static void gather(struct stack_copier *copier)
 {
 	const struct sample_identity *sample = &copier->sample;
-	const struct ring_entry *entry;
-	uint32_t length;
+	const struct copied_page *page;
+	uint64_t began = 0;
+	bool was_readable;
 
 	copier->has_gathered = true;
 	map_free(&copier->pages);
 	stack_copier_release(copier, sample->time);
-	for (uint64_t at = *copier->consumed; (entry = entry_at(copier, at, &length));
-	     at += sizeof(*entry)) {
-		const struct copied_page *page = &entry->page;
-
-		if (length != sizeof(*page))
-			continue;
-		if (page->time > sample->time + LONGEST_COPY)
-			break;
-		if (page->cpu == sample->cpu && page->stack_pointer == sample->stack_pointer &&
-		    page->time + sample->tolerance - sample->time < 2 * sample->tolerance)
+	for (uint64_t at = *copier->consumed; (page = next_candidate(copier, &at, &was_readable));)
+		if (sample->time + sample->tolerance > page->time &&
+		    sample->time < page->time + page->delay + sample->tolerance)
+			began = page->time;
+	for (uint64_t at = *copier->consumed; (page = next_candidate(copier, &at, &was_readable));)
+		if (page->time == began && was_readable)
 			map_set_pointer(&copier->pages, page->address, (void *)page->bytes);
-	}
 }
 
 bool stack_copier_read(struct stack_copier *copier, uint64_t address, uint64_t *value)

@@ -11,9 +11,10 @@ enum {
 
 /* One page of a sampled thread's stack. The first three fields tell which sample it belongs to. */
 struct copied_page {
-	__u64 time;
+	__u64 time; /* when the whole copy began */
 	__u64 stack_pointer;
-	__u64 cpu;
+	__u32 cpu;
+	__u32 delay; /* nanoseconds from then to this page */
 	__u64 address;
 	__u8 bytes[COPY_PAGE];
 };

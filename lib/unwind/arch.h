@@ -4,13 +4,12 @@
 #include "object/object.h"
 #include "unwind/unwind.h"
 
-/* What code without unwind tables gives away. */
-enum code_shape {
-	SHAPE_UNKNOWN,
-	SHAPE_ENTRY_POINT,
-	SHAPE_NO_FRAME,
-	SHAPE_FRAME_PUSHED, /* the old frame pointer is saved, and the new one not yet set */
-	SHAPE_FRAME_POINTER,
+/* A frame as the code itself shows it. */
+struct traced_frame {
+	uint8_t base; /* the frame ends `size` bytes above this register */
+	int32_t size;
+	uint32_t lost;			 /* registers that do not hold their caller's values */
+	int32_t saved_at[MAX_REGISTERS]; /* where those are, from the frame's end; or 0 */
 };
 
 struct arch {
@@ -24,10 +23,14 @@ struct arch {
 	/* From the registers of a sample that was taken with `sample_registers`. */
 	void (*read_registers)(struct cursor sampled, struct unwind_regs *regs);
 
-	enum code_shape (*inspect)(struct object *object, uint64_t address);
+	/* For code without tables. With `after_call`, the address is a return address. */
+	bool (*trace_frame)(struct object *object, uint64_t address, bool after_call,
+			    struct traced_frame *frame);
+	bool (*begins_thread)(struct object *object, uint64_t address, bool after_call);
+	bool (*has_frame_pointer)(struct object *object, uint64_t address);
 
-	/* Whether a direct call ends at `last_byte`, and where it goes. */
-	bool (*direct_call)(struct object *object, uint64_t last_byte, uint64_t *target);
+	/* Whether an instruction that ends just before the address may be a call. */
+	bool (*follows_call)(struct object *object, uint64_t address);
 };
 
 /* NULL for a processor that bprof does not know. */

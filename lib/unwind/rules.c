@@ -31,9 +31,10 @@ static bool keeps_frame_pointer(const struct arch *arch, const struct unwind_rul
 	return false;
 }
 
-static const struct unwind_rule *keep(struct rule_book *book, struct unwind_rule *rule)
+static const struct unwind_rule *keep(struct rule_book *book, struct unwind_rule *rule,
+				      uint32_t lost)
 {
-	rule->preserved = book->arch->callee_saved;
+	rule->preserved = book->arch->callee_saved & ~lost;
 	rule->keeps_frame_pointer |= keeps_frame_pointer(book->arch, rule);
 
 	uint32_t id = strings_intern(&book->rules, rule,
@@ -64,7 +65,7 @@ static const struct unwind_rule *plain_rule(struct rule_book *book, enum rule_ki
 {
 	union draft draft = plain_draft(book->arch, kind, base, size);
 
-	return keep(book, &draft.rule);
+	return keep(book, &draft.rule, 0);
 }
 
 const struct unwind_rule *rule_none(struct rule_book *book)
@@ -72,7 +73,7 @@ const struct unwind_rule *rule_none(struct rule_book *book)
 	return plain_rule(book, RULE_NONE, 0, 0);
 }
 
-const struct unwind_rule *rule_root(struct rule_book *book)
+static const struct unwind_rule *rule_root(struct rule_book *book)
 {
 	return plain_rule(book, RULE_ROOT, 0, 0);
 }
@@ -80,6 +81,14 @@ const struct unwind_rule *rule_root(struct rule_book *book)
 const struct unwind_rule *rule_frame_pointer(struct rule_book *book)
 {
 	return plain_rule(book, RULE_FRAME_POINTER, book->arch->frame_pointer, 8);
+}
+
+static const struct unwind_rule *rule_trampoline(struct rule_book *book)
+{
+	union draft draft = plain_draft(book->arch, RULE_ROOT, 0, 0);
+
+	draft.rule.is_trampoline = true;
+	return keep(book, &draft.rule, 0);
 }
 
 static bool fits_offset(uint64_t number)
@@ -160,7 +169,8 @@ static const struct unwind_rule *translate(struct rule_book *book, Dwarf_Frame *
 			rule->saved[rule->saved_count++] = recipe;
 	}
 	rule->kind = RULE_TABLE;
-	return keep(book, rule);
+	rule->is_trampoline = rule->is_signal_frame;
+	return keep(book, rule, 0);
 }
 
 static const struct unwind_rule *go_rule(struct rule_book *book, const struct go_frame *frame)
@@ -168,7 +178,7 @@ static const struct unwind_rule *go_rule(struct rule_book *book, const struct go
 	/* These leave a goroutine for good, and run the scheduler. */
 	static const char *const departures[] = { "runtime.mcall", "runtime.morestack", NULL };
 	const struct arch *arch = book->arch;
-	bool switches = frame->switches_stack && frame->size;
+	bool switches = frame->switches_stack;
 
 	if (frame->is_top || equals_any(frame->name, departures))
 		return rule_root(book);
@@ -179,7 +189,7 @@ static const struct unwind_rule *go_rule(struct rule_book *book, const struct go
 
 	draft.rule.switches_stack = switches;
 	draft.rule.keeps_frame_pointer = frame->size > 0;
-	return keep(book, &draft.rule);
+	return keep(book, &draft.rule, 0);
 }
 
 /* To be freed; NULL where no table covers the address. */
@@ -193,13 +203,36 @@ static Dwarf_Frame *table_row(struct object *object, uint64_t address)
 	return NULL;
 }
 
-const struct unwind_rule *rule_for_address(struct rule_book *book, struct object *object,
-					   uint64_t address)
+static const struct unwind_rule *rule_from_code(struct rule_book *book, struct object *object,
+						uint64_t address, bool after_call)
 {
 	const struct arch *arch = book->arch;
+	struct traced_frame frame;
+
+	if (arch->begins_thread(object, address, after_call))
+		return rule_root(book);
+	if (!arch->trace_frame(object, address, after_call, &frame))
+		return arch->has_frame_pointer(object, address - after_call)
+			       ? rule_frame_pointer(book)
+			       : rule_none(book);
+
+	union draft draft = plain_draft(arch, RULE_TRACED, frame.base, 0);
+
+	draft.rule.cfa.offset = frame.size;
+	for (int number = 0; number < arch->register_count; number++)
+		if (frame.saved_at[number])
+			draft.rule.saved[draft.rule.saved_count++] =
+				(struct recipe){ RECIPE_AT_CFA, number,
+						 .offset = frame.saved_at[number] };
+	return keep(book, &draft.rule, frame.lost);
+}
+
+const struct unwind_rule *rule_for_address(struct rule_book *book, struct object *object,
+					   uint64_t address, bool is_call)
+{
 	struct go_frame go_frame;
 
-	if (object->header.e_machine != arch->machine)
+	if (object->header.e_machine != book->arch->machine)
 		return rule_none(book);
 	if (object_go_frame(object, address, &go_frame))
 		return go_rule(book, &go_frame);
@@ -209,30 +242,13 @@ const struct unwind_rule *rule_for_address(struct rule_book *book, struct object
 	if (frame)
 		return translate(book, frame);
 
-	switch (arch->inspect(object, address)) {
-	case SHAPE_ENTRY_POINT:
-		return rule_root(book);
-	case SHAPE_NO_FRAME:
-		return plain_rule(book, RULE_STUB, arch->stack_pointer, 0);
-	case SHAPE_FRAME_PUSHED:
-		return plain_rule(book, RULE_STUB, arch->stack_pointer, 8);
-	case SHAPE_FRAME_POINTER:
-		return rule_frame_pointer(book);
-	default:
-		return plain_rule(book, RULE_MAYBE_LEAF, arch->stack_pointer, 0);
+	/* A fiber's first function "returns" to the very start of a routine that nothing called. */
+	if (is_call && !book->arch->follows_call(object, address + 1)) {
+		const struct code_range *next = object_frame_range(object, address + 1);
+
+		return next && next->start == address + 1 ? rule_trampoline(book) : rule_none(book);
 	}
-}
-
-bool call_leads_to(const struct rule_book *book, struct object *object, uint64_t call,
-		   uint64_t address)
-{
-	enum { LONGEST_UNNAMED_LEAF = 256 };
-	const struct symbol *symbol = object_symbol(object, address);
-	uint64_t target;
-
-	if (!book->arch->direct_call(object, call, &target))
-		return false;
-	return symbol ? target == symbol->start : address - target < LONGEST_UNNAMED_LEAF;
+	return rule_from_code(book, object, address + is_call, is_call);
 }
 
 bool function_never_returns(const struct rule_book *book, struct object *object, uint64_t address)

@@ -12,18 +12,16 @@ struct rule_book {
 
 void rule_book_free(struct rule_book *book);
 
-/* Never NULL; valid while the book and the object are. Slow: cache the result by address. */
+/*
+ * The address is where an instruction begins, or with `is_call`, where a call ends. Never NULL;
+ * valid while the book and the object are. Slow: cache the result by address.
+ */
 const struct unwind_rule *rule_for_address(struct rule_book *book, struct object *object,
-					   uint64_t address);
+					   uint64_t address, bool is_call);
 
 /* For code of which nothing is known, and for code made at run time. */
 const struct unwind_rule *rule_none(struct rule_book *book);
-const struct unwind_rule *rule_root(struct rule_book *book);
 const struct unwind_rule *rule_frame_pointer(struct rule_book *book);
-
-/* Whether the call that ends at `call` went to the code that holds `address`, in one object. */
-bool call_leads_to(const struct rule_book *book, struct object *object, uint64_t call,
-		   uint64_t address);
 
 /* Whether the tables show a function that sets up a frame and has no way out of it. */
 bool function_never_returns(const struct rule_book *book, struct object *object, uint64_t address);

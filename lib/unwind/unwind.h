@@ -47,8 +47,7 @@ enum rule_kind {
 	RULE_ROOT, /* it has no caller */
 	RULE_TABLE,
 	RULE_FRAME_POINTER, /* no table, but the code keeps a frame pointer or is presumed to */
-	RULE_STUB,	    /* no table, and plainly no frame */
-	RULE_MAYBE_LEAF, /* no table: right only if the caller that it finds did call this code */
+	RULE_TRACED, /* no table: from the instructions, and right only if its caller made a call */
 };
 
 /* How to step out of the code at one address. */
@@ -57,8 +56,9 @@ struct unwind_rule {
 	bool is_signal_frame;	  /* its caller was interrupted, and made no call */
 	bool keeps_frame_pointer; /* so the kernel's walk passes through it rightly */
 	bool switches_stack;	  /* its caller's frame may be anywhere */
+	bool is_trampoline;	  /* returned to, though nothing called it */
 	uint8_t saved_count;
-	uint8_t reserved[3];
+	uint8_t reserved[2];
 	uint32_t preserved; /* registers that the caller finds unchanged, unless saved */
 	struct recipe cfa;
 	struct recipe return_address;

@@ -1,13 +1,13 @@
 #include "unwind/arch.h"
 
 #include "base/text.h"
+#include "unwind/x86_64_flow.h"
 
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define PUSH_RBP "\x55"
 #define MOV_RSP_TO_RBP "\x48\x89\xe5"
-#define RET "\xc3"
 
 static void read_registers(struct cursor sampled, struct unwind_regs *regs)
 {
@@ -21,55 +21,69 @@ static void read_registers(struct cursor sampled, struct unwind_regs *regs)
 }
 
 /* Libraries may have an entry address that leads nowhere special, so look at the code too. */
-static bool in_entry_point(struct object *object, const struct symbol *symbol, uint64_t address)
+static bool in_entry_point(struct object *object, uint64_t address)
 {
+	enum { LONGEST_ENTRY_POINT = 80 };
 	static const char *const names[] = { "_start", "_dl_start_user", NULL };
 	struct cursor code = object_bytes(object, object->header.e_entry);
+
+	if (address - object->header.e_entry >= LONGEST_ENTRY_POINT)
+		return false;
+
+	const struct symbol *symbol = object_symbol(object, address);
 
 	if (symbol)
 		return equals_any(symbol->name, names);
 	cursor_skip(&code, ENDBR64);
-	return address - object->header.e_entry < 80 &&
-	       (cursor_skip(&code, "\x31\xed") ||
-		cursor_skip(&code, "\x48\x31\xed") || /* clear rbp */
-		cursor_skip(&code, "\x48\x89\xe7"));  /* mov %rsp, %rdi */
+	return cursor_skip(&code, "\x31\xed") ||
+	       cursor_skip(&code, "\x48\x31\xed") || /* clear rbp */
+	       cursor_skip(&code, "\x48\x89\xe7");   /* mov %rsp, %rdi */
 }
 
-static enum code_shape inspect(struct object *object, uint64_t address)
+/* musl has no tables. It starts a program with exit(main()), and a thread likewise. */
+static bool hands_result_to_exit(struct object *object, uint64_t address)
 {
-	if (object_in_plt_stub(object, address))
-		return SHAPE_NO_FRAME;
+	static const char *const exits[] = { "exit", "pthread_exit", NULL };
+	struct cursor code = object_bytes(object, address), start = code;
 
+	if (!cursor_skip(&code, "\x89\xc7\xe8") && !cursor_skip(&code, "\x48\x89\xc7\xe8") &&
+	    !cursor_skip(&code, "\x48\x63\xf8\xe8")) /* move rax to rdi, and call */
+		return false;
+
+	int32_t distance = (int32_t)cursor_u32(&code);
+	const struct symbol *callee =
+		object_symbol(object, address + (code.at - start.at) + distance);
+	struct cursor call = object_bytes(object, address - 5);
+
+	return callee && equals_any(callee->name, exits) && !cursor_skip(&call, "\xe8");
+}
+
+static bool begins_thread(struct object *object, uint64_t address, bool after_call)
+{
+	return in_entry_point(object, address - after_call) ||
+	       (after_call && hands_result_to_exit(object, address));
+}
+
+static bool has_frame_pointer(struct object *object, uint64_t address)
+{
 	const struct symbol *symbol = object_symbol(object, address);
-
-	if (in_entry_point(object, symbol, address))
-		return SHAPE_ENTRY_POINT;
-	if (!symbol)
-		return SHAPE_UNKNOWN;
-
-	struct cursor code = object_bytes(object, symbol->start);
-	struct cursor here = object_bytes(object, address);
+	struct cursor code = object_bytes(object, symbol ? symbol->start : 0);
 
 	cursor_skip(&code, ENDBR64);
-	if (here.at <= code.at)
-		return SHAPE_NO_FRAME;
-	if (!cursor_skip(&code, PUSH_RBP MOV_RSP_TO_RBP))
-		return SHAPE_UNKNOWN;
-	if (here.at < code.at)
-		return SHAPE_FRAME_PUSHED;
-
-	/* After the epilogue the frame is gone; but so may a call's last byte look. */
-	return cursor_skip(&here, RET) ? SHAPE_UNKNOWN : SHAPE_FRAME_POINTER;
+	return symbol && cursor_skip(&code, PUSH_RBP MOV_RSP_TO_RBP) &&
+	       object_bytes(object, address).at >= code.at;
 }
 
-static bool direct_call(struct object *object, uint64_t last_byte, uint64_t *target)
+static bool follows_call(struct object *object, uint64_t address)
 {
-	struct cursor code = object_bytes(object, last_byte - 4);
+	for (unsigned length = 2; length <= 7; length++) {
+		struct cursor code = object_bytes(object, address - length);
+		uint8_t opcode = cursor_u8(&code), mode = cursor_u8(&code);
 
-	if (!cursor_skip(&code, "\xe8"))
-		return false;
-	*target = last_byte + 1 + (int32_t)cursor_u32(&code);
-	return !code.failed;
+		if ((opcode == 0xe8 && length == 5) || (opcode == 0xff && (mode >> 3 & 7) == 2))
+			return true;
+	}
+	return false;
 }
 
 const struct arch arch_x86_64 = {
@@ -80,6 +94,8 @@ const struct arch arch_x86_64 = {
 	.callee_saved = BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15),
 	.sample_registers = 0xff01ff, /* all but the flags and the segment registers */
 	.read_registers = read_registers,
-	.inspect = inspect,
-	.direct_call = direct_call,
+	.trace_frame = x86_64_trace_frame,
+	.begins_thread = begins_thread,
+	.has_frame_pointer = has_frame_pointer,
+	.follows_call = follows_call,
 };

@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	vec_each(query, &queries) {
 		struct unwind_regs regs = { .known = UINT32_MAX };
 
-		unwind_step(rule_for_address(&book, object, query->address),
+		unwind_step(rule_for_address(&book, object, query->address, size & 1),
 			    book.arch->stack_pointer, &memory, &regs);
 		object_symbol(object, query->address);
 		function_never_returns(&book, object, query->address);

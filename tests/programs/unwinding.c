@@ -128,6 +128,7 @@ NAMED void fiber_entry(void)
 
 NAMED void run_fiber(void)
 {
+#ifndef NO_FIBERS
 	static void *stack[1 << 14];
 	static ucontext_t home, fiber;
 
@@ -139,6 +140,7 @@ NAMED void run_fiber(void)
 	fiber.uc_link = &home;
 	makecontext(&fiber, fiber_entry, 0);
 	swapcontext(&home, &fiber);
+#endif
 }
 
 int main(int argc, char **argv)

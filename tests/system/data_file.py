@@ -69,7 +69,8 @@ class DataFile:
 
     def frames(self):
         """Each frame's module path, file offset, and (function, file, line), innermost first."""
-        for number, (module, offset, _) in self.rows["FRMS"].items():
+        for number in {frame for frame, _ in self.rows["STKS"].values()}:
+            module, offset, _ = self.rows["FRMS"][number]
             if module:
                 path = self.strings[self.rows["MODS"][module][0]]
                 yield path, offset, list(self.inline_chain(self.rows["NAME"][number][0]))

@@ -27,7 +27,8 @@ chain 600000 & resident=$!
 bprof record -a -F 199 deep recursion 3 1000; step all folded --by process
 kill $resident
 
-bprof record -F 99 deep frame 0 1000; step bpf bprof report --json
+step doctor bprof doctor
+bprof record -F 99 deep recursion 2000 1000; step bpf bprof report --json
 set_kernel kptr_restrict 2
 bprof record -F 199 dd if=/dev/urandom of=/dev/null bs=64k count=400; step hidden folded
 
@@ -101,6 +102,7 @@ def test_whole_system(guest):
 
 
 def test_bpf_program_relocates_to_another_kernel(guest):
+    assert "BPF copies stacks" in guest["doctor"], guest["doctor"]
     quality = report(guest["bpf"])["quality"]
     assert quality["complete_stacks"] > 5 * quality["cut_stacks"]
     assert quality["complete_stacks"] > 2 * quality["guessed_stacks"]

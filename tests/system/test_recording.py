@@ -33,8 +33,8 @@ def test_exact_page_faults(bprof, build, options):
 def test_page_faults_agree_with_perf(bprof, build):
     need("perf")
     command = ("-e", "page-faults", "-c", 1, build("faults.c"))
-    shell("perf", "record", "--no-bpf-event", "-N", *command, cwd=bprof.folder)
-    theirs = shell("perf", "script", "-F", "ip,sym", cwd=bprof.folder).split()
+    shell("perf", "record", "--no-bpf-event", "-N", "-o", "perf.data", *command, cwd=bprof.folder)
+    theirs = shell("perf", "script", "-i", "perf.data", "-F", "ip,sym", cwd=bprof.folder).split()
     ours = bprof.record(*command).stacks()
     assert all(ours.ending_in(name).total() == theirs.count(name) > 0 for name in FAULTS)
 

@@ -57,9 +57,29 @@ def test_no_section_headers(bprof, build):
 def test_assembly_without_tables(bprof, build, flags):
     stacks = bprof.record(build("unwinding.c", *flags), "assembly").stacks()
     stacks.assert_path("main", "call_assembly", "bare_loop")
-    pushing = stacks.ending_in("pushing_loop")
-    assert pushing.total() > 20
-    assert {stack[-2] for stack in pushing} <= {"[cut]", "call_assembly"}
+    stacks.assert_path("main", "call_assembly", "pushing_loop")
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O1", "-O2", "-Os", "-O3 -fno-omit-frame-pointer"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_compiled_code_without_tables(bprof, build, compiler, flags):
+    program = build(
+        "inlines.c", "-fno-asynchronous-unwind-tables", compiler=compiler, base=tuple(flags.split())
+    )
+    stacks = bprof.record("-F", 2999, program).stacks().through("sort")
+    stacks.whole().assert_path("main", "shuffle_and_sort", "sort", at_least=0.98 * stacks.total())
+
+
+@pytest.mark.parametrize("flags", [(), ("-static",)])
+def test_musl_has_no_tables(bprof, build, flags):
+    program = build("unwinding.c", "-DNO_FIBERS", *flags, compiler="musl-gcc")
+    stacks = bprof.record(program, "memset").stacks()
+    stacks.assert_path("main", "clear_memory", at_least=100)
+    assert (
+        stacks.whole().share("clear_memory") > 0.95 > stacks.ending_in("clear_memory").total() / 20
+    )
+    stacks = bprof.record(build("tasks.c", *flags, compiler="musl-gcc"), "named", 2, 100).stacks()
+    assert stacks.whole().share("in_thread") > 0.95
 
 
 def test_expressions_in_tables(bprof, build):

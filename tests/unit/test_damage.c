@@ -83,7 +83,8 @@ static size_t read_object(const buffer *file, size_t size, const u64_vec *addres
 		vec_push(&queries, { .address = *address });
 	source_lookup(object, &queries, &arena);
 	vec_each(query, &queries)
-		known += (rule_for_address(&book, object, query->address)->kind == RULE_TABLE) &
+		known += (rule_for_address(&book, object, query->address, false)->kind ==
+			  RULE_TABLE) &
 			 (object_symbol(object, query->address) != NULL) &
 			 (object_frame_range(object, query->address) != NULL) & (query->line > 0);
 	return known;
