@@ -171,7 +171,7 @@ static int record(const struct command *command, int argc, char **argv)
 	int failure = error ? fail(error, own_failure) : 0;
 
 	if (capture_program_runs(capture))
-		print_note("the recording is over; waiting for %s to end", options.command[0]);
+		print_note("the recording is over; waiting for %s to end", *operands);
 
 	int status = capture_wait(capture);
 

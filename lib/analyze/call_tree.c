@@ -148,7 +148,7 @@ static void cost_functions(struct call_tree *tree)
 		uint32_t function = tree->calls.items[id].function;
 		struct function_cost *cost = &tree->costs.items[function];
 
-		while (path.count >= depth) {
+		while (path.count && path.count >= depth) {
 			uint32_t left = vec_pop(&path);
 
 			on_path[tree->calls.items[left].function]--;

@@ -300,7 +300,7 @@ void lines_answer(struct reader *reader)
 	struct machine machine = { reader, table, .row = { .file = 1, .line = 1 } };
 	struct cursor in = table->program;
 
-	while (in.left) {
+	while (in.left && table->line_range) {
 		uint8_t opcode = cursor_u8(&in);
 
 		if (opcode >= table->opcode_base) {

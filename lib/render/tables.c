@@ -138,7 +138,7 @@ void table_of_calls(const struct report *report)
 
 		if (!report_shows_node(report, id))
 			continue;
-		indents.count = depth - 1;
+		vec_resize(&indents, depth - 1);
 
 		size_t indent = indents.count ? *vec_last(&indents) : 0;
 		size_t shown = MIN(indent, deepest);

@@ -150,7 +150,7 @@ static struct error *write_table(struct store_writer *writer, struct profile *pr
 
 	for (size_t i = format->rows_change ? format->has_blank_row : known; i < rows->count; i++) {
 		if (i >= known ||
-		    memcmp((char *)rows->items + i * size, old->items + i * size, size))
+		    memcmp((char *)rows->items + i * size, old->items + i * size, size) != 0)
 			vec_push(&indexes, i);
 		if (indexes.count == MAX_CHUNK_ROWS || (indexes.count && i + 1 == rows->count)) {
 			TRY(write_rows(writer, format, rows->items, &indexes, dropped));

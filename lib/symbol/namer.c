@@ -247,9 +247,9 @@ static struct job new_job(struct namer *namer, uint32_t id)
 static void plan_jobs(struct namer *namer)
 {
 	struct profile *profile = namer->profile;
-	AUTO(map_free) struct map job_numbers = { 0 };
 	size_t named = profile->frame_locations.count;
 
+	vec_resize(&namer->jobs, profile->modules.count);
 	vec_resize(&profile->frame_locations, profile->frames.count);
 	for (size_t id = 1; id < profile->frames.count; id++) {
 		struct frame frame = profile->frames.items[id];
@@ -263,12 +263,11 @@ static void plan_jobs(struct namer *namer)
 			profile->frame_locations.items[id] = mark_location(profile, frame.mark);
 			continue;
 		}
-		if (!map_get(&job_numbers, frame.module)) {
-			vec_push(&namer->jobs, new_job(namer, frame.module));
-			map_set(&job_numbers, frame.module, namer->jobs.count);
-		}
 
-		struct job *job = &namer->jobs.items[map_get(&job_numbers, frame.module) - 1];
+		struct job *job = &namer->jobs.items[frame.module];
+
+		if (!job->namer)
+			*job = new_job(namer, frame.module);
 
 		if (job->object)
 			object_address(job->object, frame.offset, &place.address);
@@ -320,6 +319,8 @@ void name_frames(struct binaries *binaries, struct progress progress)
 	binaries_drop_overwritten(binaries);
 	plan_jobs(&namer);
 	vec_sort(&namer.jobs, larger_job_first);
+	while (namer.jobs.count && !vec_last(&namer.jobs)->places.count)
+		namer.jobs.count--;
 	parallel_run(&(struct parallel_work){ namer.jobs.count, &namer, run_job, report_progress });
 	vec_each(job, &namer.jobs) {
 		report_problems(job);

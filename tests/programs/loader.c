@@ -2,7 +2,6 @@
  * Loads libraries made from chain.c in turn, and runs each.
  * Usage: loader HOW ROUNDS LIBRARY MILLISECONDS [LIBRARY MILLISECONDS]...
  */
-#define _GNU_SOURCE
 #include "spin.h"
 
 #include <dlfcn.h>

@@ -1,5 +1,4 @@
 /* Threads and processes coming and going. The first argument picks a pattern. */
-#define _GNU_SOURCE
 #include "spin.h"
 
 #include <pthread.h>

@@ -79,7 +79,16 @@ class Workshop:
             shell("rustc", "--edition=2021", *flags, "-o", output, source)
         elif source.suffix:
             usual = "g++" if source.suffix == ".cc" else "gcc"
-            shell(compiler or usual, source, *flags, "-pthread", "-o", output, cwd=output.parent)
+            shell(
+                compiler or usual,
+                source,
+                *flags,
+                "-D_GNU_SOURCE",
+                "-pthread",
+                "-o",
+                output,
+                cwd=output.parent,
+            )
         else:
             offline = {
                 "GOCACHE": str(BUILD / "go-cache"),

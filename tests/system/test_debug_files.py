@@ -8,6 +8,7 @@ import threading
 
 import pytest
 from support import NOBODY, Recording, line_of, only, shell
+from terminal import Terminal
 
 INLINED = ("main", "outer", "inner", "spin", "count_to")
 
@@ -161,6 +162,7 @@ def server():
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             self.server.requests.append(self.path)
+            self.server.may_answer.wait()
             body = self.server.files.get(self.path)
             self.send_response(200 if body else 404)
             self.send_header("Content-Length", str(len(body or b"")))
@@ -168,20 +170,36 @@ def server():
             self.wfile.write(body or b"")
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
-        running.files, running.requests = {}, []
+        running.files, running.requests, running.may_answer = {}, [], threading.Event()
+        running.may_answer.set()
         threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
         yield running
+        running.may_answer.set()
         running.shutdown()
+
+
+def pointing_at(server, bprof):
+    return {
+        "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}",
+        "DEBUGINFOD_CACHE_PATH": str(bprof.folder / "cache"),
+    }
+
+
+def test_slow_naming_shows_progress(bprof, build, server):
+    server.may_answer.clear()
+    arguments = ("record", "--debuginfod", build("chain.c", "-s"))
+    terminal = Terminal(bprof, *arguments, env=pointing_at(server, bprof))
+    terminal.expect(b"bprof: naming, ")
+    server.may_answer.set()
+    terminal.expect(b"saved")
+    assert terminal.close() == 0
 
 
 def test_debuginfod_only_on_request(bprof, build, server):
     program, debug_file = build("chain.c", to=bprof.folder / "prog"), bprof.folder / "away"
     split_off_debug(program, debug_file)
     server.files[f"/buildid/{build_id(program)}/debuginfo"] = debug_file.read_bytes()
-    env = {
-        "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}",
-        "DEBUGINFOD_CACHE_PATH": str(bprof.folder / "cache"),
-    }
+    env = pointing_at(server, bprof)
     bprof.run(program, env=env)
     bprof.run("report", env=env)
     bprof.run("doctor", program, env=env)

@@ -1,49 +1,14 @@
 """The program runs as it would without bprof, and a failure to start costs nothing."""
 
-import fcntl
 import os
-import pty
-import select
 import signal
-import struct
-import termios
 
 import pytest
-from support import PATIENCE, Recording, only, wait_until
+from support import Recording, only, wait_until
+from terminal import Terminal
 
 PERF_EVENT_OPEN = 298
 SURROUNDINGS = "ls /proc/$$/fd; cat /proc/$$/limits; grep -E '^Sig(Blk|Ign)' /proc/$$/status; env"
-
-
-class Terminal:
-    """bprof as the foreground job of a pseudo-terminal."""
-
-    def __init__(self, bprof, *arguments):
-        self.master, slave = pty.openpty()
-        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 100, 0, 0))
-        self.process = bprof.start(
-            *arguments,
-            stdin=slave,
-            stdout=slave,
-            stderr=slave,
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-        )
-        os.close(slave)
-        self.screen = b""
-
-    def expect(self, text):
-        while text not in self.screen:
-            assert select.select([self.master], [], [], PATIENCE)[0]
-            self.screen += os.read(self.master, 4096)
-
-    def type(self, keys):
-        os.write(self.master, keys)
-
-    def close(self):
-        status = self.process.wait(PATIENCE)
-        os.close(self.master)
-        return status
 
 
 @pytest.mark.parametrize("script,status", [("exit 3", 3), ("ulimit -c 0; kill -ABRT $$", 134)])

@@ -92,7 +92,7 @@ static size_t read_object(const buffer *file, size_t size, const u64_vec *addres
 
 TEST(no_damage_to_an_elf_file_does_harm)
 {
-	AUTO_BUFFER buffer file = contents(getenv("SMALL_LIBRARY"));
+	AUTO_BUFFER buffer file = contents(getenv("SMALL_LIBRARY") ?: "$SMALL_LIBRARY");
 	AUTO_PTR(object_close) struct object *object = NULL;
 	AUTO_VEC u64_vec addresses = { 0 };
 	GElf_Shdr text;

@@ -1,0 +1,39 @@
+"""The Makefile, the manual and the layer check."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+from support import BUILD, ROOT, shell
+
+
+def test_install_and_uninstall(tmp_path):
+    make = ("make", "-C", ROOT, f"BUILD={BUILD}", f"DESTDIR={tmp_path}", "PREFIX=/opt/b")
+    shell(*make, "--old-file", BUILD / "bprof", "install")
+    files = sorted(str(path.relative_to(tmp_path)) for path in tmp_path.rglob("bprof*"))
+    assert files == [
+        "opt/b/bin/bprof",
+        "opt/b/share/man/man1/bprof.1",
+        "opt/b/share/man/man5/bprof.data.5",
+    ]
+    assert shell(tmp_path / files[0], "--version").startswith("bprof 0.")
+    shell(*make, "uninstall")
+    assert not list(tmp_path.rglob("bprof*"))
+
+
+def test_help_and_manual_have_the_same_options():
+    commands = re.findall(r"^  (\w+) ", shell(BUILD / "bprof", "--help"), re.M)
+    helps = "".join(shell(BUILD / "bprof", command, "--help") for command in commands)
+    in_help = set(re.findall(r"^  (?:-\w, |    )--([\w-]+)", helps, re.M))
+    in_manual = set(re.findall(r"(?:Fl|,) \\-(\w[\w-]*)", (ROOT / "man/bprof.1").read_text()))
+    assert len(in_help) > 20 and in_help == in_manual - {"version"}
+
+
+@pytest.mark.parametrize("included", ["capture/capture.h", "object/object.h", "nowhere/else.h"])
+def test_layer_check_notices_an_include_that_is_not_downward(tmp_path, included):
+    shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    (tmp_path / "lib/profile").mkdir(parents=True)
+    (tmp_path / "lib/profile/a.c").write_text(f'#include "base/vec.h"\n#include "{included}"\n')
+    done = subprocess.run([ROOT / "scripts/check-layers", tmp_path], capture_output=True, text=True)
+    assert done.returncode == 1 and done.stdout.count("\n") == 1 and included in done.stdout
