@@ -5,6 +5,7 @@
 #include "export/export.h"
 #include "render/layout.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -71,6 +72,14 @@ static struct error *write_export(const struct settings *settings,
 	return save(settings->output, &bytes);
 }
 
+static struct error *check_output(const char *output, const char *input)
+{
+	if (output && file_is_same(output, input))
+		return error_with_fix(EINVAL, "choose another file with -o",
+				      "%s is the recording itself", output);
+	return NULL;
+}
+
 static int export(const struct command *command, int argc, char **argv)
 {
 	AUTO(viewing_free) struct viewing viewing = VIEWING_DEFAULTS;
@@ -86,7 +95,7 @@ static int export(const struct command *command, int argc, char **argv)
 
 	profile_init(&profile);
 
-	struct error *error = export_find(settings.format, &format) ?:
+	struct error *error = export_find(settings.format, &format) ?: check_output(settings.output, viewing_path(&viewing, operands)) ?:
 			      viewing_load(command, &viewing, operands, &profile) ?:
 			      write_export(&settings, format, &viewing.view, &profile);
 

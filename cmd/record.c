@@ -25,6 +25,24 @@ static struct error *option_ignored(const struct option_spec *option, const char
 	return NULL;
 }
 
+static struct error *option_frequency(const struct option_spec *option, const char *text,
+				      void *field)
+{
+	if (strcmp(text, "max") != 0)
+		return option_positive(option, text, field);
+	*(uint64_t *)field = sampler_fastest_rate();
+	return NULL;
+}
+
+/* perf takes the size of the stack copy after a comma. bprof chooses that itself. */
+static struct error *option_call_graph(const struct option_spec *option, const char *text,
+				       void *field)
+{
+	AUTO_FREE char *mode = string_format("%.*s", (int)strcspn(text, ","), text);
+
+	return option_choice(option, mode, field);
+}
+
 static struct error *option_duration(const struct option_spec *option, const char *text,
 				     void *field)
 {
@@ -51,11 +69,11 @@ static const struct option_spec record_options[] = {
 	{ 'e', "event", "EVENT,...", "what to sample (default cycles, else cpu-clock)",
 	  FIELD(sampling.events), option_events, NULL },
 	{ 'F', "freq", "HZ", "samples a second on each busy CPU (default 999)",
-	  FIELD(sampling.frequency), option_positive, NULL },
+	  FIELD(sampling.frequency), option_frequency, NULL },
 	{ 'c', "count", "PERIOD", "take a sample every PERIOD events instead",
 	  FIELD(sampling.period), option_positive, NULL },
-	{ 0, "call-graph", "MODE", "how to find callers", FIELD(sampling.call_graph), option_choice,
-	  call_graph_names },
+	{ 0, "call-graph", "MODE", "how to find callers", FIELD(sampling.call_graph),
+	  option_call_graph, call_graph_names },
 	{ 'g', NULL, NULL, "accepted for perf's sake: stacks are on already", 0, option_ignored,
 	  NULL },
 	{ 0, "no-bpf", NULL, "do not copy deep stacks with BPF, even as root", FIELD(no_bpf),

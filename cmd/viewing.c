@@ -77,18 +77,22 @@ void viewing_free(struct viewing *viewing)
 	debug_search_free(&viewing->search);
 }
 
+const char *viewing_path(const struct viewing *viewing, char **operands)
+{
+	return viewing->input ?: *operands ?: DEFAULT_DATA_FILE;
+}
+
 struct error *viewing_load(const struct command *command, const struct viewing *viewing,
 			   char **operands, struct profile *profile)
 {
-	const char *path = viewing->input ? viewing->input
-			   : *operands	  ? *operands++
-					  : DEFAULT_DATA_FILE;
+	const char *path = viewing_path(viewing, operands),
+		   *extra = *operands && !viewing->input ? operands[1] : *operands;
 	AUTO(status_line_clear) struct status_line status = { 0 };
 
-	if (*operands)
+	if (extra)
 		usage_failure(command,
 			      error_new(EINVAL, "%s reads one file, but was given %s and %s",
-					command->name, path, *operands));
+					command->name, path, extra));
 	return load_profile(path, profile,
 			    &(struct naming){ viewing->search, { status_line_naming, &status } });
 }

@@ -27,7 +27,10 @@ extern const struct option_spec search_options[];
 /* Their settings are a struct viewing. */
 extern const struct option_spec input_options[], view_options[];
 
-/* Take the file from the operands or from -i, and load it. Exits after wrong usage. */
+/* From -i, or the operands, or the default. */
+const char *viewing_path(const struct viewing *viewing, char **operands);
+
+/* Load that file. Exits after wrong usage. */
 MUST_CHECK struct error *viewing_load(const struct command *command, const struct viewing *viewing,
 				      char **operands, struct profile *profile);
 

@@ -125,8 +125,8 @@ static void warn_of_measurement(const struct view *view, const struct quality *q
 				     ? "leave out --call-graph fp, or build with "
 				       "-fno-omit-frame-pointer "
 				       "(rustc: -C force-frame-pointers=yes)"
-				     : "run as root, build with -fno-omit-frame-pointer, or sample "
-				       "slower; see bprof doctor BINARY",
+				     : "sample slower, or build with -fno-omit-frame-pointer; "
+				       "bprof doctor BINARY shows what else would help",
 			     "%.0f%% of the stacks are cut, so callers are credited too little",
 			     100 * (double)quality->cut / samples);
 	if ((double)quality->generated > notable_share * samples)

@@ -60,6 +60,13 @@ int file_open_regular(const char *path)
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
+bool file_is_same(const char *path, const char *other)
+{
+	struct stat a, b;
+
+	return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 struct error *staged_file_create(struct staged_file *file, const char *path, unsigned mode)
 {
 	struct stat status;

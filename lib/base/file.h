@@ -17,6 +17,9 @@ MUST_CHECK struct error *file_write_all(int fd, const char *name, const void *by
  */
 int file_open_regular(const char *path);
 
+/* Whether both paths lead to one existing file. */
+bool file_is_same(const char *path, const char *other);
+
 /*
  * A file that is written under a temporary name and takes its own only when told to, so that a
  * failure leaves the earlier file alone. Devices and pipes are written directly.

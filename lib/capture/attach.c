@@ -3,6 +3,7 @@
 #include "sys/proc.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 enum {
 	SPARE_DESCRIPTORS = 32,
@@ -143,6 +144,21 @@ static struct error *cover_process(struct attachment *attachment, pid_t pid)
 	return NULL;
 }
 
+static void warn_of_children(struct recorder *recorder, const struct targets *targets, pid_t pid)
+{
+	AUTO_BUFFER buffer file = { 0 };
+	AUTO_BUFFER buffer fix = { 0 };
+	char *list = proc_read(&file, "/proc/%d/task/%d/children", pid, pid);
+
+	for (long child; list && fix.count < 200 && (child = strtol(list, &list, 10)) > 0;)
+		if (!holds(&targets->pids, (int)child) && child != getpid())
+			buffer_printf(&fix, "%s%ld", fix.count ? "," : "to include them, add -p ",
+				      child);
+	if (fix.count)
+		profile_warn(&recorder->profile, "children-not-sampled", buffer_string(&fix),
+			     "process %d had children already, and they were not sampled", pid);
+}
+
 /* Samples matter most, then counters, then the choice of copy sizes. */
 static void economise(struct recorder *recorder, size_t threads)
 {
@@ -168,8 +184,10 @@ struct error *attach(struct recorder *recorder, const struct targets *targets)
 	struct error *error = NULL;
 	size_t threads = 0;
 
-	vec_each(pid, &targets->pids)
+	vec_each(pid, &targets->pids) {
 		vec_push(&processes, *pid);
+		warn_of_children(recorder, targets, *pid);
+	}
 	vec_each(tid, &targets->tids)
 		vec_push(&processes, (int)proc_status_field(*tid, "Tgid"));
 	vec_each(pid, &processes)

@@ -124,7 +124,6 @@ static struct error *open_output(struct capture *capture)
 	const char *path = capture->options->output;
 	struct recorder *recorder = &capture->recorder;
 
-	TRY(staged_file_create(&capture->file, path, 0600));
 	if (capture->options->read_back) {
 		if (!capture->file.temporary)
 			return error_with_fix(EINVAL, "name a regular file, or use bprof record",
@@ -193,11 +192,17 @@ struct error *capture_start(struct capture *capture)
 		.may_use_bpf = !options->no_bpf,
 	};
 
+	if (options->command && file_is_same(options->output, options->command[0]))
+		return error_with_fix(EINVAL, "choose another file with -o",
+				      "%s is the program itself", options->output);
 	TRY(targets_check(&options->targets));
 	TRY(system_scope_open(&capture->system, options->cgroup));
 	if (options->command)
 		TRY(child_fork(&capture->child, options->command));
-	TRY(signals_catch(&capture->signals));
+
+	/* Opening a named pipe waits for its reader, and must stay open to Ctrl-C. */
+	TRY(staged_file_create(&capture->file, options->output, 0600));
+	TRY(signals_catch(&capture->signals, options->command));
 	sys_raise_file_limit();
 	sys_hurry();
 	TRY(recorder_open(recorder, &wanted));
@@ -310,15 +315,9 @@ static void end_sampling(struct capture *capture)
 	capture->phase = PHASE_OVER;
 	switch_events(capture, false);
 	recorder_drain(recorder);
-	if (has_exited)
-		capture->times.latest = (struct cpu_split){ 0 };
 	update_totals(capture);
-
-	/* For a whole life the kernel's own account is better: it outlasts a set-id exec. */
-	if (has_exited && !capture->options->delay) {
-		run_of(capture)->user = capture->times.latest.user;
-		run_of(capture)->system = capture->times.latest.system;
-	}
+	if (has_exited && !capture->options->delay)
+		cpu_times_settle(cpu_split_of_usage(&capture->child.usage), &recorder->profile);
 	if (!had_begun)
 		profile_warn(&recorder->profile, "ended-in-delay", "use a shorter --delay",
 			     "the run ended before the delay did");
@@ -396,6 +395,7 @@ int capture_wait(struct capture *capture)
 		poll(&watched, 1, -1);
 		handle_signals(capture);
 	}
+	signals_share_fate(&capture->signals, capture->child.fatal_signal);
 	return capture->child.exit_status;
 }
 

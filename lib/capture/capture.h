@@ -55,7 +55,10 @@ MUST_CHECK struct error *capture_finish(struct capture *capture);
 
 bool capture_program_runs(const struct capture *capture);
 
-/* Wait for a launched program; its status as a shell gives it, or 0 if there was none. */
+/*
+ * Wait for a launched program; its status as a shell gives it, or 0 if there was none. If Ctrl-C
+ * ended the program, it ends bprof here in the same way.
+ */
 int capture_wait(struct capture *capture);
 
 /* Everything but the samples, which have gone to the file. */

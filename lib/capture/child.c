@@ -86,6 +86,7 @@ bool child_reap(struct child *child)
 
 	if (child->pid && wait4(child->pid, &status, WNOHANG, &child->usage) == child->pid) {
 		child->pid = 0;
+		child->fatal_signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 		child->exit_status =
 			WIFEXITED(status) ? WEXITSTATUS(status) : BY_SIGNAL + WTERMSIG(status);
 	}

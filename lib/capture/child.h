@@ -11,7 +11,8 @@ struct child {
 	const char *program;
 	int channel; /* the go-ahead goes out, a failure to execute comes back */
 	bool is_released;
-	int exit_status; /* as a shell gives it */
+	int exit_status;  /* as a shell gives it */
+	int fatal_signal; /* or 0 */
 	struct rusage usage;
 };
 #define CHILD_NONE ((struct child){ .channel = -1 })

@@ -37,8 +37,9 @@ void cpu_times_update(struct cpu_times *times, struct cpu_split reading, struct 
 	struct run *run = profile_run(profile);
 	uint64_t counted = profile_counter(profile, "task-clock");
 
-	if (reading.user >= times->at_start.user + latest->user &&
-	    reading.system >= times->at_start.system + latest->system)
+	if (reading.user >= times->at_start.user && reading.system >= times->at_start.system &&
+	    reading.user + reading.system >=
+		    times->at_start.user + times->at_start.system + latest->user + latest->system)
 		*latest = (struct cpu_split){ reading.user - times->at_start.user,
 					      reading.system - times->at_start.system };
 
@@ -52,4 +53,15 @@ void cpu_times_update(struct cpu_times *times, struct cpu_split reading, struct 
 	run->system =
 		total ? (uint64_t)((double)total * (double)latest->system / (double)ticked) : 0;
 	run->user = total - MIN(total, run->system);
+}
+
+void cpu_times_settle(struct cpu_split usage, struct profile *profile)
+{
+	uint64_t counted = profile_counter(profile, "task-clock");
+
+	if (counted == NOT_MEASURED ||
+	    usage.user + usage.system + MILLISECOND >= counted / 10 * 9) {
+		profile_run(profile)->user = usage.user;
+		profile_run(profile)->system = usage.system;
+	}
 }

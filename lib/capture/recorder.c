@@ -46,6 +46,10 @@ struct error *recorder_open(struct recorder *recorder, const struct recorder_opt
 	ingest_init(&recorder->ingest, profile, arch, options->search, true);
 	if (!arch)
 		return error_new(ENOTSUP, "bprof can record on x86-64 only");
+	if (!proc_is_ours())
+		return error_with_fix(ENOENT,
+				      "mount it: mount -t proc proc /proc, or unshare --mount-proc",
+				      "/proc is missing, or belongs to another PID namespace");
 	profile_run(profile)->machine = arch->machine;
 	profile_run(profile)->call_graph = sampling->call_graph;
 	profile_run(profile)->traits = options->run_traits;
@@ -254,6 +258,6 @@ uint64_t recorder_patience(const struct recorder *recorder)
 
 	/* Guessing callers takes several looks at a thread, and the sooner the better. */
 	if (look_time)
-		return MIN(MAX(10 * look_time, SHORTEST), USUAL);
+		return MIN(MAX(10 * look_time, SHORTEST), USUAL / 2);
 	return recorder->copier_is_busy ? SHORTEST : USUAL;
 }

@@ -44,6 +44,14 @@ static bool step_toward(struct reader *reader, Dwarf_Die *entry, Dwarf_Off targe
 	       dwarf_offdie(dwarf_cu_getdwarf(entry->cu), children->items[below - 1], entry);
 }
 
+/* gcc numbers its lambdas only in symbols. Their types' lines tell the inlined ones apart. */
+static uint32_t closure_line(Dwarf_Die *type)
+{
+	Dwarf_Attribute attribute;
+
+	return attribute_number(dwarf_attr(type, DW_AT_decl_line, &attribute));
+}
+
 static void add_qualifiers(struct reader *reader, Dwarf_Die function, buffer *name, int *budget)
 {
 	Dwarf_Die declaration = follow(function, true), outer;
@@ -62,7 +70,7 @@ static void add_qualifiers(struct reader *reader, Dwarf_Die function, buffer *na
 		if (part && !starts_with(part, "<lambda"))
 			buffer_printf(name, "%s::", part);
 		else if (tag == DW_TAG_structure_type || tag == DW_TAG_class_type)
-			buffer_puts(name, "{lambda}::");
+			buffer_printf(name, "{lambda:%u}::", closure_line(&outer));
 	}
 }
 

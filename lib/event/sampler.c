@@ -38,14 +38,20 @@ static struct error *choose_events(struct sampler *sampler, const event_vec *ask
 	return event_probe(events->items, true);
 }
 
+uint64_t sampler_fastest_rate(void)
+{
+	uint64_t most = proc_kernel_setting("perf_event_max_sample_rate", 100000);
+
+	return MIN(most, SECOND / SHORTEST_CLOCK_PERIOD);
+}
+
 static void choose_rate(struct sampler *sampler)
 {
 	struct sampling *sampling = &sampler->sampling;
-	uint64_t most = proc_kernel_setting("perf_event_max_sample_rate", 100000);
+	uint64_t most = sampler_fastest_rate();
 
 	if (!sampling->period && !sampling->frequency)
 		sampling->frequency = DEFAULT_FREQUENCY;
-	most = MIN(most, SECOND / SHORTEST_CLOCK_PERIOD);
 	if (sampling->frequency > most) {
 		profile_warn(sampler->profile, "rate-clamped",
 			     "ask for a lower rate, or raise kernel.perf_event_max_sample_rate",

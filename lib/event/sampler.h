@@ -59,6 +59,8 @@ MUST_CHECK struct error *sampler_open(struct sampler *sampler, const struct samp
 				      uint64_t register_mask, struct profile *profile);
 void sampler_close(struct sampler *sampler);
 
+uint64_t sampler_fastest_rate(void);
+
 /* How many descriptors watching a thread takes. */
 size_t sampler_per_thread(const struct sampler *sampler);
 

@@ -4,6 +4,7 @@
 
 enum {
 	LOOKS_TO_TRUST = 4,
+	LONGEST_GAP = 14 * MILLISECOND, /* between looks, beyond the time between samples */
 
 	/* A caller that gives way this soon may do so unseen as well. */
 	FLEETING_LOOKS = 4,
@@ -30,6 +31,7 @@ struct watch {
 	uint64_t anchor_cfa;
 
 	uint64_t looked_in_drain;
+	uint64_t looked_at;
 	uint64_t failed_at; /* when the last look found no stack at all, or 0 */
 };
 
@@ -179,7 +181,12 @@ static void refresh(struct completion *completion, struct watch *watch,
 {
 	uint64_t now = sys_now();
 	bool found = watch->anchor_cfa < cfa && look(completion, watch, thread, walk->sites, cfa);
+	uint32_t frequency = completion->profile->metrics.items[1].frequency;
 
+	/* A whole call from elsewhere may have come and gone while the recorder was held up. */
+	if (now - watch->looked_at > LONGEST_GAP + (frequency ? SECOND / frequency : 0))
+		break_from(watch, 0);
+	watch->looked_at = now;
 	if (!found) {
 		set_anchor(watch, walk, cfa);
 		found = look(completion, watch, thread, walk->sites, cfa);

@@ -44,19 +44,6 @@ static bool read_copied_page(void *copier, uint64_t address, uint64_t *value)
 	return stack_copier_read(copier, address, value);
 }
 
-static void use_copier(struct walker *walker, struct unwind_memory *memory,
-		       const struct record *record, const struct stream *stream)
-{
-	uint64_t frequency = walker->profile->metrics.items[stream->metric].frequency;
-	uint64_t tolerance = frequency ? SECOND / frequency / 3 : MAX(stream->period / 8, 3000);
-
-	stack_copier_select(walker->copier,
-			    (struct sample_identity){ record->time, memory->base, stream->cpu,
-						      MIN(tolerance, MILLISECOND) });
-	memory->read_beyond = read_copied_page;
-	memory->context = walker->copier;
-}
-
 static void note_huge_frames(struct walker *walker)
 {
 	for (const struct walked_frame *frame = walker->frames.items;
@@ -128,8 +115,11 @@ static struct ending add_user_frames(struct walker *walker, struct live_thread *
 		walk.site = site_at(&walker->sites, process, walk.regs.pc, false);
 	if (!walk.site.frame)
 		return cut;
-	if (walker->copier)
-		use_copier(walker, &walk.memory, record, stream);
+	if (walker->copier) {
+		stack_copier_select(walker->copier, record->time, stream->cpu, &walk.regs);
+		walk.memory.read_beyond = read_copied_page;
+		walk.memory.context = walker->copier;
+	}
 
 	uint64_t frame_pointer = walk.regs.value[arch->frame_pointer];
 	enum unwind_stop stop = walk_up(&walk);

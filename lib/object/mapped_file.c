@@ -61,6 +61,7 @@ struct error *mapped_file_from_fd(struct mapped_file *file, int fd, const char *
 	TRY(map(file, fd, status.st_size, name));
 	file->inode = status.st_ino;
 	file->modified = modified_at(&status);
+	file->is_public = status.st_mode & S_IROTH;
 	file->owner = status.st_uid;
 	return NULL;
 }

@@ -12,6 +12,7 @@ struct mapped_file {
 	uint64_t inode;
 	uint64_t modified; /* nanoseconds */
 	uint32_t owner;
+	bool is_public; /* anyone may read it */
 };
 
 MUST_CHECK struct error *mapped_file_open(struct mapped_file *file, const char *path);

@@ -8,7 +8,7 @@
 #define KERNEL_TYPE __attribute__((preserve_access_index))
 
 struct pt_regs {
-	unsigned long sp;
+	unsigned long sp, ip, ax, cx, dx, si, di;
 } KERNEL_TYPE;
 
 struct mm_struct {
@@ -52,7 +52,7 @@ struct {
 
 struct copy {
 	__u64 time;
-	__u64 stack_pointer;
+	__u64 fingerprint;
 	__u64 next;
 	__u64 top;
 	__u64 kernel_copy_end;
@@ -71,7 +71,7 @@ static int copy_page(struct copy *copy, __u64 address)
 	if (!page)
 		return 1;
 	page->time = copy->time;
-	page->stack_pointer = copy->stack_pointer;
+	page->fingerprint = copy->fingerprint;
 	page->cpu = bpf_get_smp_processor_id();
 	page->delay = bpf_ktime_get_ns() - copy->time;
 	page->address = address;
@@ -112,15 +112,16 @@ SEC("perf_event")
 int copy_deep_stack(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 sp = 0, main_top = task->mm->start_stack, thread_top = task->thread.fsbase;
+	__u64 main_top = task->mm->start_stack, thread_top = task->thread.fsbase;
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	__u64 sp = regs->sp;
 
 	(void)context;
-	bpf_probe_read_kernel(&sp, sizeof(sp), &regs->sp);
 
 	/* glibc and musl put a thread's own data right above its stack. */
 	struct copy copy = {
-		.stack_pointer = sp,
+		.fingerprint =
+			FINGERPRINT(sp, regs->ip, regs->ax, regs->cx, regs->dx, regs->si, regs->di),
 		.next = sp & -(__u64)COPY_PAGE,
 		.top = main_top - sp < LARGEST_STACK ? main_top : thread_top,
 		.kernel_copy_end = sp + settings.kernel_copy_bytes - SAMPLE_HEADER_ROOM,

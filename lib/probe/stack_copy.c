@@ -21,6 +21,15 @@ __asm__(".pushsection .rodata\n"
 	"stack_copy_object_end:\n"
 	".popsection");
 
+/* The program reads the clock for itself, at most this far from when the kernel does. */
+enum { CLOCK_TOLERANCE = 300000 };
+
+struct sample_identity {
+	uint64_t time;
+	uint64_t fingerprint;
+	uint32_t cpu;
+};
+
 /* The ring is read in place, because libbpf's reader would have every page copied once more. */
 struct stack_copier {
 	struct bpf_object *object;
@@ -153,9 +162,15 @@ double stack_copier_release(struct stack_copier *copier, uint64_t time)
 	return fill;
 }
 
-void stack_copier_select(struct stack_copier *copier, struct sample_identity sample)
+void stack_copier_select(struct stack_copier *copier, uint64_t time, uint32_t cpu,
+			 const struct unwind_regs *regs)
 {
-	copier->sample = sample;
+	enum { AX = 0, DX = 1, CX = 2, SI = 4, DI = 5, SP = 7 };
+	const uint64_t *in = regs->value;
+
+	copier->sample = (struct sample_identity){
+		time, FINGERPRINT(in[SP], regs->pc, in[AX], in[CX], in[DX], in[SI], in[DI]), cpu
+	};
 	copier->has_gathered = false;
 }
 
@@ -174,7 +189,7 @@ static const struct copied_page *next_candidate(const struct stack_copier *copie
 		if (entry->page.time > sample->time + LONGEST_COPY)
 			break;
 		if (entry->page.cpu == sample->cpu &&
-		    entry->page.stack_pointer == sample->stack_pointer)
+		    entry->page.fingerprint == sample->fingerprint)
 			return &entry->page;
 	}
 	return NULL;
@@ -185,16 +200,24 @@ static void gather(struct stack_copier *copier)
 {
 	const struct sample_identity *sample = &copier->sample;
 	const struct copied_page *page;
-	uint64_t began = 0;
+	uint64_t began = 0, nearest = CLOCK_TOLERANCE;
 	bool was_readable;
 
 	copier->has_gathered = true;
 	map_free(&copier->pages);
 	stack_copier_release(copier, sample->time);
-	for (uint64_t at = *copier->consumed; (page = next_candidate(copier, &at, &was_readable));)
-		if (sample->time + sample->tolerance > page->time &&
-		    sample->time < page->time + page->delay + sample->tolerance)
+	for (uint64_t at = *copier->consumed;
+	     (page = next_candidate(copier, &at, &was_readable));) {
+		uint64_t distance =
+			sample->time < page->time
+				? page->time - sample->time
+				: sample->time - MIN(sample->time, page->time + page->delay);
+
+		if (distance < nearest) {
+			nearest = distance;
 			began = page->time;
+		}
+	}
 	for (uint64_t at = *copier->consumed; (page = next_candidate(copier, &at, &was_readable));)
 		if (page->time == began && was_readable)
 			map_set_pointer(&copier->pages, page->address, (void *)page->bytes);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "unwind/unwind.h"
 
 struct stack_copier;
 
@@ -15,15 +16,9 @@ int stack_copier_program(const struct stack_copier *copier, size_t kernel_copy_b
 /* The kernel function that holds the address, to be freed; or NULL. `context` is the copier. */
 char *stack_copier_name_kernel_address(void *context, uint64_t address);
 
-struct sample_identity {
-	uint64_t time;
-	uint64_t stack_pointer;
-	uint32_t cpu;
-	uint64_t tolerance; /* the program reads the clock for itself: less than half a period */
-};
-
-/* Turn to the pages of one sample. Samples must come in order of time. */
-void stack_copier_select(struct stack_copier *copier, struct sample_identity sample);
+/* Turn to the pages of one sample, given its user registers. Samples must come in order of time. */
+void stack_copier_select(struct stack_copier *copier, uint64_t time, uint32_t cpu,
+			 const struct unwind_regs *regs);
 bool stack_copier_read(struct stack_copier *copier, uint64_t address, uint64_t *value);
 
 /* Give back the room of all samples before this time. Returns how full the ring was, 0 to 1. */

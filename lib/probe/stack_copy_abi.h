@@ -9,10 +9,14 @@ enum {
 	COPY_RING_BYTES = 8 << 20,
 };
 
+/* Those registers that the kernel reports faithfully even from inside a system call. */
+#define FINGERPRINT(sp, ip, ax, cx, dx, si, di) \
+	((sp) + 3 * (ip) + 5 * (ax) + 7 * (cx) + 11 * (dx) + 13 * (si) + 17 * (di))
+
 /* One page of a sampled thread's stack. The first three fields tell which sample it belongs to. */
 struct copied_page {
 	__u64 time; /* when the whole copy began */
-	__u64 stack_pointer;
+	__u64 fingerprint;
 	__u32 cpu;
 	__u32 delay; /* nanoseconds from then to this page */
 	__u64 address;

@@ -22,6 +22,8 @@ static void add_times(const struct report *report)
 	AUTO_BUFFER buffer line = { 0 };
 
 	add_time(&line, run->wall, "wall");
+	if (run->user == NOT_MEASURED)
+		add_time(&line, profile_counter(report->profile, "task-clock"), "CPU");
 	add_time(&line, run->user, "user");
 	add_time(&line, run->system, "system");
 	if (faults != NOT_MEASURED)

@@ -9,9 +9,9 @@
 /* "f.isra.0.cold" is a piece of f. */
 static void drop_clone_suffixes(char *name)
 {
-	static const char *const words[] = { "cold",	    "isra",	"part",	      "constprop",
-					     "llvm",	    "lto_priv", "localalias", "__uniq",
-					     "specialized", "clone",	NULL };
+	static const char *const words[] = { "cold",   "isra",	      "part",	    "constprop",
+					     "llvm",   "lto_priv",    "localalias", "__uniq",
+					     "__part", "specialized", "clone",	    NULL };
 	bool is_mangled = starts_with(name, "_Z") || starts_with(name, "_R");
 	char *number = NULL; /* a trailing number, cut off for now */
 

@@ -108,9 +108,14 @@ static uint32_t unnamed_function(struct job *job, uint64_t address)
 }
 
 static uint32_t function_of(struct job *job, const struct source_query *query,
-			    const struct source_scope *scope)
+			    const struct source_scope *scope, const char *file_within)
 {
-	const struct source_function *source = scope ? scope->function : NULL;
+	/* With line tables only, nothing says where a function is declared. */
+	struct source_function known = scope ? *scope->function : (struct source_function){ 0 };
+	const struct source_function *source = &known;
+
+	known.file = known.file ?: file_within;
+
 	uint32_t traits = query->is_unoptimised ? FUNCTION_UNOPTIMISED : 0;
 	bool is_inlined = scope && scope->caller;
 
@@ -120,8 +125,8 @@ static uint32_t function_of(struct job *job, const struct source_query *query,
 
 	if (symbol)
 		return named_function(job, symbol, symbol->name, source, traits);
-	if (source && source->name)
-		return named_function(job, source, source->name, source, traits);
+	if (source->name)
+		return named_function(job, scope->function, source->name, source, traits);
 	return unnamed_function(job, query->address);
 }
 
@@ -136,8 +141,8 @@ static uint32_t call_location(struct job *job, const struct source_query *query,
 	if (!id) {
 		uint32_t outer = call_location(job, query, scope->caller);
 
-		id = add_location(job, function_of(job, query, scope->caller), scope->call_file,
-				  scope->call_line, outer);
+		id = add_location(job, function_of(job, query, scope->caller, scope->call_file),
+				  scope->call_file, scope->call_line, outer);
 		map_set(&job->callers, (uintptr_t)scope, id);
 	}
 	return id;
@@ -162,7 +167,7 @@ static void name_from_object(struct job *job)
 
 	vec_each(query, &queries) {
 		uint32_t caller = call_location(job, query, query->scope);
-		uint32_t function = function_of(job, query, query->scope);
+		uint32_t function = function_of(job, query, query->scope, query->file);
 
 		set_location(job, &job->places.items[query - queries.items],
 			     add_location(job, function, query->file, query->line, caller));

@@ -6,6 +6,7 @@
 #include "object/mapped_file.h"
 
 #include <ctype.h>
+#include <unistd.h>
 
 enum { LONGEST_LINE = 240 };
 
@@ -79,7 +80,7 @@ static bool attach_file(struct profile *profile, const struct debug_search *sear
 			const struct wanted_line *wanted, size_t count)
 {
 	const char *path = profile_text(profile, wanted->file);
-	uint64_t built = profile->modules.items[wanted->module].modified;
+	const struct module *module = &profile->modules.items[wanted->module];
 	AUTO(mapped_file_close) struct mapped_file file = { 0 };
 
 	bool is_remapped = open_remapped(&file, path, &search->source_maps);
@@ -89,8 +90,14 @@ static bool attach_file(struct profile *profile, const struct debug_search *sear
 	    (wanted->is_standard || !open_in_folders(&file, path, &search->source_dirs)))
 		return false;
 
+	/* Another user's binary must not make root read out what that user cannot. */
+	if (is_in_place && module->user && !file.is_public && file.owner != module->user &&
+	    !geteuid())
+		return false;
+
 	/* The time of a copy says nothing about its contents. */
-	bool is_newer = is_in_place && !wanted->is_standard && built && file.modified > built;
+	bool is_newer = is_in_place && !wanted->is_standard && module->modified &&
+			file.modified > module->modified;
 	struct cursor text = cursor_over(file.bytes, file.size);
 
 	cursor_skip(&text, "\xef\xbb\xbf");

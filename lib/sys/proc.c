@@ -26,6 +26,14 @@ char *proc_read(buffer *out, const char *path_format, ...)
 	return buffer_string(out);
 }
 
+bool proc_is_ours(void)
+{
+	char self[16] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
 long proc_kernel_setting(const char *name, long fallback)
 {
 	AUTO_BUFFER buffer file = { 0 };

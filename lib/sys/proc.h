@@ -8,6 +8,9 @@
 /* Replace `out` with the file's contents and return them as a string, or NULL with errno set. */
 char *proc_read(buffer *out, const char *path_format, ...) PRINTF(2);
 
+/* False if /proc is that of another PID namespace, where our numbers mean other processes. */
+bool proc_is_ours(void);
+
 /* A setting under /proc/sys/kernel. */
 long proc_kernel_setting(const char *name, long fallback);
 

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char *kind;
 static long size, milliseconds;
@@ -73,6 +74,22 @@ NAMED void caller_b(void)
 	NO_TAIL_CALL();
 }
 
+/* A long time under one caller, then one call under the other, announced before and after. */
+NAMED void interlude(void)
+{
+	for (int round = 0; round < 2; round++) {
+		for (long end = thread_microseconds() + 1000 * milliseconds;
+		     thread_microseconds() < end;)
+			caller_a();
+		if (round)
+			return;
+		write(STDOUT_FILENO, "\n", 1);
+		spin(5);
+		caller_b();
+		write(STDOUT_FILENO, "\n", 1);
+	}
+}
+
 NAMED void *choose(void *unused)
 {
 	long end = thread_microseconds() + 1000 * milliseconds;
@@ -81,6 +98,8 @@ NAMED void *choose(void *unused)
 		recurse(size);
 	if (!strcmp(kind, "mutual"))
 		ping(size);
+	if (!strcmp(kind, "interlude"))
+		interlude();
 	if (!strcmp(kind, "frame"))
 		huge_frame(work);
 	while (!strcmp(kind, "alternate") && thread_microseconds() < end) {

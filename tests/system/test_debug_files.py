@@ -208,3 +208,13 @@ def test_debuginfod_only_on_request(bprof, build, server):
     bprof.record("--debuginfod", program, env=env)
     assert_lines_and_inlines(Recording(bprof))
     bprof.refuses("report", "--debuginfod", status=2, saying="no server")
+
+
+@only("root")
+def test_root_does_not_read_out_a_private_file(bprof, build):
+    private = bprof.folder / "spin.h"
+    shutil.copy(build.sources / "spin.h", private)
+    private.chmod(0o600)
+    program = build("chain.c", f"-ffile-prefix-map={build.sources}={bprof.folder}")
+    assert bprof.record(program).json()["hot_spots"][0]["source"]
+    assert not bprof.record("setpriv", "--reuid", NOBODY, program).json()["hot_spots"][0]["source"]

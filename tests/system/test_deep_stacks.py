@@ -1,9 +1,10 @@
 """Stacks beyond the kernel's 64 KB: copied by BPF, spliced from frame pointers, or guessed."""
 
 import json
+import signal
 
 import pytest
-from support import only
+from support import Recording, only
 
 BPF_CALL = 321
 CASES = {
@@ -79,3 +80,25 @@ def test_raw_recording_shows_the_cut(bprof, build):
     recording = bprof.record("--raw", build("deep.c"), "recursion", 5000, 200)
     assert {stack[:2] for stack in recording.stacks().through("work")} == {("[cut]", "recurse")}
     assert "cut-stacks" in recording.warnings()
+
+
+@only("root")
+def test_two_events_do_not_swap_their_copies(bprof, build):
+    need_bpf(bprof)
+    recording = bprof.record("-e", "cpu-clock,task-clock", build("deep.c"), "alternate", 50000, 500)
+    for metric in ("cpu-clock", "task-clock"):
+        stacks = recording.stacks("--metric", metric).whole()
+        stacks.assert_path("caller_a", "huge_frame", "work_for_a")
+        stacks.assert_path("caller_b", "huge_frame", "work_for_b")
+
+
+@only("user")
+def test_no_guess_across_a_stall(bprof, build):
+    recorder = bprof.start_recording("--no-bpf", build("deep.c"), "interlude", 30000000, 400)
+    recorder.stdout.readline()
+    recorder.send_signal(signal.SIGSTOP)
+    recorder.stdout.readline()
+    recorder.send_signal(signal.SIGCONT)
+    bprof.finish(recorder)
+    stacks = Recording(bprof).stacks()
+    assert stacks.through("work_for_b") and not stacks.through("caller_a", "work_for_b")

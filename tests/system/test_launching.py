@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pytest
 from support import Recording, only, wait_until
@@ -109,6 +110,8 @@ def test_earlier_recording_is_kept(bprof):
         ("report /tmp", 2, "Is a directory"),
         ("report a b", 2, "one file"),
         ("report --debug-dir nowhere", 2, "no folder nowhere"),
+        ("export --format folded -o ./bprof.data", 2, "the recording itself"),
+        ("record ./bprof.data", 125, "the program itself"),
         ("export", 2, "no format"),
         ("export --format doc", 2, "no format 'doc'"),
         ("doctor /etc/passwd", 2, "not an ELF file"),
@@ -139,3 +142,29 @@ def test_another_users_process(bprof):
     if bprof.user is None:
         pytest.skip("needs root, to be two users")
     bprof.refuses("record", "-p", os.getpid(), status=2, saying="belongs to user 0")
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_signal_arrives_once(bprof, send):
+    script = "trap 'echo got' USR1; echo; while ! read line; do :; done"
+    recorder = bprof.start_recording("sh", "-c", script, start_new_session=True)
+    recorder.stdout.readline()
+    for _ in range(2):
+        # Stopped, bprof is sure to look only after the program has taken its own signal.
+        recorder.send_signal(signal.SIGSTOP)
+        send(recorder.pid, signal.SIGUSR1)
+        time.sleep(0.1)
+        recorder.send_signal(signal.SIGCONT)
+        assert recorder.stdout.readline() == "got\n"
+        time.sleep(0.3)
+    print(file=recorder.stdin, flush=True)
+    assert recorder.stdout.read() == ""
+
+
+def test_ctrl_c_ends_a_shell_loop(bprof):
+    loop = ("env", "--default-signal", "bash", "-c", 'for i in 1 2; do "$0" "$@"; touch next; done')
+    terminal = Terminal(bprof, "record", "sh", "-c", "echo begun; exec sleep 60", under=loop)
+    terminal.expect(b"begun")
+    terminal.type(b"\x03")
+    terminal.expect(b"saved")
+    assert terminal.close() == -signal.SIGINT and not (bprof.folder / "next").exists()

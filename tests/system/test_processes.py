@@ -179,3 +179,11 @@ def test_cgroup(cgroup, bprof, build):
     stacks.assert_path("main", "outer", "resident")
     stacks.assert_path("main", "outer", "newcomer")
     assert not stacks.through("outsider") and recording.json()["times"]["user"] > 0.2
+
+
+def test_attach_names_children_that_it_leaves_out(bprof):
+    target = bprof.target("sh", "-c", "exec 3<&0; cat <&3 & echo; wait")
+    warning = bprof.record("-p", target.pid, "-d", 0.1).warnings()["children-not-sampled"]
+    child = Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text().strip()
+    assert warning["fix"].endswith(f"-p {child}")
+    bprof.finish(target)

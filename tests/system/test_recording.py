@@ -196,3 +196,13 @@ def test_full_disk_while_recording(bprof, build):
     assert (bprof.folder / "bprof.data.old").read_text() == "earlier"
     assert Recording(bprof).json()["samples"] > 0
     assert {"damaged-file", "unfinished-file"} & set(Recording(bprof).warnings())
+
+
+def test_times_include_a_child_that_is_never_waited_for(bprof, build):
+    times = bprof.record("sh", "-c", f"({build('chain.c')} 400 &) | cat").json()["times"]
+    assert times["user"] + times["system"] == pytest.approx(0.4, rel=0.25)
+
+
+def test_perfs_spellings(bprof, build):
+    recording = bprof.record("-g", "--call-graph", "dwarf,8192", "-F", "max", build("chain.c"), 20)
+    assert recording.json()["samples"] > 100 and "rate-clamped" not in recording.warnings()

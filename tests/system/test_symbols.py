@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import Recording, need, only, shell, wait_until
+from support import Recording, line_of, need, only, shell, wait_until
 
 
 @pytest.mark.parametrize(
@@ -183,3 +183,16 @@ def test_program_in_a_container(bprof, build, mount):
         pytest.skip("cannot mount in a namespace here")
     recording = bprof.record(*contain, f"mount {mount} outside && exec outside/prog 300")
     recording.stacks().assert_path("main", "outer", "inside")
+
+
+def test_inlined_lambdas_are_known_by_their_lines(bprof, build):
+    stacks = bprof.record(build("lambdas.cc")).stacks(inlines=True)
+    for text, share in (("auto first", 1 / 3), ("auto second", 2 / 3)):
+        name = f"main::{{lambda:{line_of('lambdas.cc', text)}}}::operator()"
+        assert stacks.share("main", name) == pytest.approx(share, abs=0.1)
+
+
+def test_line_tables_alone_tell_start_up_frames(bprof, build):
+    program = build("generics.rs", base=("-O", "-Cdebuginfo=line-tables-only"))
+    first = bprof.record(program).json("--view", "cumulative")["functions"][0]
+    assert first["name"] == "generics::main"
