@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <pthread.h>
 
+enum { ALERT_TIME = 150 * MILLISECOND };
+
 /* Without it, deep stacks are completed in other ways. */
 static void *load_stack_copier(void *recorder)
 {
@@ -59,6 +61,7 @@ struct error *recorder_open(struct recorder *recorder, const struct recorder_opt
 
 	/* Now, so that a raw recording too knows which boot its kernel addresses are from. */
 	binaries_kernel(&recorder->ingest.binaries);
+	recorder->alert_until = sys_now() + ALERT_TIME;
 	counters_init(&recorder->counters);
 	if (!counters_have_hardware(&recorder->counters))
 		profile_warn(profile, "no-pmu",
@@ -236,7 +239,12 @@ void recorder_drain(struct recorder *recorder)
 	uint64_t now = sys_now();
 
 	if (recorder->copier)
-		recorder->copier_is_busy = stack_copier_release(recorder->copier, began) > 0.02;
+		recorder->copier_is_busy = stack_copier_release(recorder->copier, began) > 0.1;
+
+	/* New programs and threads bring files to catch before they go, and maybe deep stacks. */
+	if (fill.news > 0 || recorder->ingest.walker.completion.look_time ||
+	    recorder->copier_is_busy)
+		recorder->alert_until = now + ALERT_TIME;
 	sampler_adapt(&recorder->sampler, fill.samples, now);
 	if (fill.news > 0.95) {
 		recorder->may_have_lost_news = true;
@@ -251,13 +259,16 @@ void recorder_drain(struct recorder *recorder)
 	}
 }
 
+/* Each waking finds the caches cold, which costs more than the samples do. */
 uint64_t recorder_patience(const struct recorder *recorder)
 {
-	enum { USUAL = 10 * MILLISECOND, SHORTEST = 2 * MILLISECOND };
+	enum { CALM = 30 * MILLISECOND, ALERT = 5 * MILLISECOND, BUSY = 2 * MILLISECOND };
 	uint64_t look_time = recorder->ingest.walker.completion.look_time;
 
 	/* Guessing callers takes several looks at a thread, and the sooner the better. */
 	if (look_time)
-		return MIN(MAX(10 * look_time, SHORTEST), USUAL / 2);
-	return recorder->copier_is_busy ? SHORTEST : USUAL;
+		return MIN(MAX(10 * look_time, BUSY), ALERT);
+	if (recorder->copier_is_busy)
+		return BUSY;
+	return sys_now() < recorder->alert_until ? ALERT : CALM;
 }

@@ -16,6 +16,7 @@ struct recorder {
 	struct store_writer *writer;
 	struct error *write_failure; /* from then on nothing more is written */
 	uint64_t samples;
+	uint64_t alert_until;
 	uint64_t next_rescan;
 	bool may_have_lost_news;
 

@@ -66,15 +66,10 @@ void ring_set_close(struct ring_set *set)
 {
 	close_rings(set);
 	vec_free(&set->rings);
+	vec_free(&set->waiting);
 	vec_free(&set->cpus);
 	file_close_at(&set->poll_fd);
 }
-
-struct candidate {
-	uint64_t time;
-	struct ring *ring;
-	struct cursor record;
-};
 
 static bool load(struct candidate *candidate, uint64_t until)
 {
@@ -90,7 +85,6 @@ struct ring_fill ring_set_drain(struct ring_set *set, record_sink *sink, void *c
 	 * before the record was stamped. So it is safe to pass on all that is older than this look.
 	 */
 	uint64_t until = sys_now();
-	AUTO_VEC VEC(struct candidate) waiting = { 0 };
 	struct ring_fill fill = { 0 };
 
 	vec_each(ring, &set->rings) {
@@ -100,18 +94,18 @@ struct ring_fill ring_set_drain(struct ring_set *set, record_sink *sink, void *c
 
 		*fullest = MAX(*fullest, share);
 		if (load(&candidate, until))
-			vec_push(&waiting, candidate);
+			vec_push(&set->waiting, candidate);
 	}
-	while (waiting.count) {
-		struct candidate *oldest = waiting.items;
+	while (set->waiting.count) {
+		struct candidate *oldest = set->waiting.items;
 
-		vec_each(candidate, &waiting)
+		vec_each(candidate, &set->waiting)
 			if (candidate->time < oldest->time)
 				oldest = candidate;
 		sink(context, oldest->record);
 		ring_pop(oldest->ring, oldest->record);
 		if (!load(oldest, until))
-			*oldest = vec_pop(&waiting);
+			*oldest = vec_pop(&set->waiting);
 	}
 	return fill;
 }

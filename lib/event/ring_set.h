@@ -6,9 +6,17 @@
 
 #include "event/ring.h"
 
+/* The oldest unread record of a ring. */
+struct candidate {
+	uint64_t time;
+	struct ring *ring;
+	struct cursor record;
+};
+
 struct ring_set {
 	int_vec cpus;
 	VEC(struct ring) rings; /* use the two functions below */
+	VEC(struct candidate) waiting;
 	size_t sample_ring_size;
 	int poll_fd; /* readable when a ring is filling up */
 };

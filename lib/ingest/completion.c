@@ -33,6 +33,7 @@ struct watch {
 	uint64_t looked_in_drain;
 	uint64_t looked_at;
 	uint64_t failed_at; /* when the last look found no stack at all, or 0 */
+	uint64_t failed_cfa;
 };
 
 static void watch_free(struct watch *watch)
@@ -196,13 +197,14 @@ static void refresh(struct completion *completion, struct watch *watch,
 
 		/* Gone and back within moments: there is another caller, which cannot be unwound.
 		 */
-		if (watch->failed_at && now - watch->failed_at < FLEETING_TIME &&
-		    level_at(watch, cfa)->agreeing > 1)
+		if (watch->failed_at && watch->failed_cfa == cfa &&
+		    now - watch->failed_at < FLEETING_TIME && level_at(watch, cfa)->agreeing > 1)
 			mark_unsteady(completion, level_at(watch, cfa)->stack);
 	} else {
 		break_from(watch, 0);
 	}
 	watch->failed_at = found ? 0 : now;
+	watch->failed_cfa = cfa;
 	watch->looked_in_drain = completion->drain;
 	completion->look_time += sys_now() - now + 1;
 }

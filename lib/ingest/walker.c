@@ -131,9 +131,17 @@ static struct ending add_user_frames(struct walker *walker, struct live_thread *
 	return stop == UNWIND_ROOT ? whole : cut;
 }
 
+/* Another CPU wrote the copy, and the walk would wait for its lines one after the other. */
+static void prefetch(struct cursor stack)
+{
+	for (size_t at = 0; at < MIN(stack.left, 4 * KIB); at += 64)
+		__builtin_prefetch(stack.at + at);
+}
+
 uint32_t walker_stack(struct walker *walker, struct live_thread *thread,
 		      const struct record *record, const struct stream *stream)
 {
+	prefetch(record->sample.stack);
 	walker->frames.count = 0;
 	walker->met_unmapped_code = false;
 	if (record->sample.in_kernel)

@@ -1,15 +1,12 @@
 /* Runs at each sample, and copies the part of the user stack that the kernel's own copy misses. */
 #include "probe/stack_copy_abi.h"
 
+#include <asm/ptrace.h>
 #include <linux/bpf.h>
 
 #include <bpf/bpf_helpers.h>
 
 #define KERNEL_TYPE __attribute__((preserve_access_index))
-
-struct pt_regs {
-	unsigned long sp, ip, ax, cx, dx, si, di;
-} KERNEL_TYPE;
 
 struct mm_struct {
 	unsigned long start_stack;
@@ -114,14 +111,14 @@ int copy_deep_stack(void *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 main_top = task->mm->start_stack, thread_top = task->thread.fsbase;
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-	__u64 sp = regs->sp;
+	__u64 sp = regs->rsp;
 
 	(void)context;
 
 	/* glibc and musl put a thread's own data right above its stack. */
 	struct copy copy = {
-		.fingerprint =
-			FINGERPRINT(sp, regs->ip, regs->ax, regs->cx, regs->dx, regs->si, regs->di),
+		.fingerprint = FINGERPRINT(sp, regs->rip, regs->rax, regs->rcx, regs->rdx,
+					   regs->rsi, regs->rdi),
 		.next = sp & -(__u64)COPY_PAGE,
 		.top = main_top - sp < LARGEST_STACK ? main_top : thread_top,
 		.kernel_copy_end = sp + settings.kernel_copy_bytes - SAMPLE_HEADER_ROOM,
