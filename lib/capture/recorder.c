@@ -233,6 +233,8 @@ void recorder_drain(struct recorder *recorder)
 {
 	uint64_t began = sys_now();
 
+	recorder->ingest.walker.deepest =
+		profile_run(&recorder->profile)->traits & RUN_RAW ? SIZE_MAX : 0;
 	completion_begin_drain(&recorder->ingest.walker.completion);
 
 	struct ring_fill fill = ring_set_drain(&recorder->sampler.rings, take, recorder);
@@ -245,7 +247,7 @@ void recorder_drain(struct recorder *recorder)
 	if (fill.news > 0 || recorder->ingest.walker.completion.look_time ||
 	    recorder->copier_is_busy)
 		recorder->alert_until = now + ALERT_TIME;
-	sampler_adapt(&recorder->sampler, fill.samples, now);
+	sampler_adapt(&recorder->sampler, fill.samples, recorder->ingest.walker.deepest, now);
 	if (fill.news > 0.95) {
 		recorder->may_have_lost_news = true;
 		profile_warn(&recorder->profile, "lost-mappings", "raise ulimit -l",

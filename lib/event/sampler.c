@@ -15,6 +15,7 @@ enum {
 	SMALLEST_STEP = COUNT_OF(copy_sizes) - 1,
 	STEPS_AT_HAND = 3,
 	SAMPLE_OVERHEAD = 512,
+	HIGH_RATE = 5000,
 	SHORTEST_CLOCK_PERIOD = 10000, /* the kernel's timer silently goes no faster */
 
 	/* A count with a fixed period can come in bursts of any rate; plan for this one. */
@@ -114,6 +115,10 @@ static struct error *open_rings(struct sampler *sampler)
 	vec_each(event, &sampling->events)
 		if (sampling->period && !event_is_clock(event) && !event_is_cycles(event))
 			sampler_fix_copy_size(sampler);
+
+	/* The start is when the recorder has most to do: files to open, and no rule cached. */
+	if (rate > HIGH_RATE && step < sampler->last_step)
+		sampler->step = sampler->previous_step = step + 1;
 	return NULL;
 }
 
@@ -308,9 +313,40 @@ void sampler_switch(struct sampler *sampler, bool on)
 	apply_switches(sampler);
 }
 
-void sampler_adapt(struct sampler *sampler, double fill, uint64_t now)
+/* At a high rate the rings last only moments, so room that no stack needs is worth saving. */
+static bool has_room_to_spare(struct sampler *sampler, size_t needed, uint64_t now)
+{
+	if (sampler->step == sampler->last_step || needed > copy_sizes[sampler->step + 1] / 2)
+		sampler->shallow_since = now;
+	return expected_rate(&sampler->sampling) > HIGH_RATE &&
+	       now - sampler->shallow_since > sampler->calm_needed / 8;
+}
+
+static uint32_t choose_step(struct sampler *sampler, double fill, size_t needed, uint64_t now)
 {
 	uint32_t step = sampler->step;
+
+	if (fill > 0.6 && step < sampler->last_step) {
+		sampler->calm_needed = MIN(2 * sampler->calm_needed, 60 * SECOND);
+		sampler->pressed_until = now + sampler->calm_needed;
+		profile_warn(sampler->profile, "small-stack-copies",
+			     "sample slower, or raise ulimit -l",
+			     "to keep up, bprof copied less of each stack for a while; deep ones "
+			     "may be cut");
+		return fill > 0.9 ? sampler->last_step : step + 1;
+	}
+	if (step > sampler->first_step && needed > copy_sizes[step] && fill < 0.4 &&
+	    now > sampler->pressed_until) {
+		sampler->calm_needed = MIN(2 * sampler->calm_needed, 60 * SECOND);
+		return sampler->first_step;
+	}
+	return step + has_room_to_spare(sampler, needed, now);
+}
+
+void sampler_adapt(struct sampler *sampler, double fill, size_t needed, uint64_t now)
+{
+	if (!sampler->is_on || !sampler->shallow_since)
+		sampler->shallow_since = now;
 
 	/* A thread born during a switch can inherit the old setting; a second pass catches it. */
 	if (sampler->step_is_fresh) {
@@ -318,21 +354,13 @@ void sampler_adapt(struct sampler *sampler, double fill, uint64_t now)
 		apply_switches(sampler);
 		return;
 	}
-	if (fill > 0.6 && step < sampler->last_step) {
-		step = fill > 0.9 ? sampler->last_step : step + 1;
-		profile_warn(sampler->profile, "small-stack-copies",
-			     "sample slower, or raise ulimit -l",
-			     "to keep up, bprof copied less of each stack for a while; deep ones "
-			     "may be cut");
-		sampler->calm_needed = MIN(2 * sampler->calm_needed, 60 * SECOND);
-	} else if (step > sampler->first_step && now - sampler->calm_since > sampler->calm_needed) {
-		step--;
-	}
-	if (fill > 0.4 || step != sampler->step)
-		sampler->calm_since = now;
-	if (step != sampler->step && sampler->is_on) {
+
+	uint32_t step = sampler->is_on ? choose_step(sampler, fill, needed, now) : sampler->step;
+
+	if (step != sampler->step) {
 		sampler->previous_step = sampler->step;
 		sampler->step = step;
+		sampler->shallow_since = now;
 		sampler_switch(sampler, true);
 	}
 }

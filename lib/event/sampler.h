@@ -47,8 +47,9 @@ struct sampler {
 	uint32_t previous_step;
 	bool is_on;
 	bool step_is_fresh;
-	uint64_t calm_since;
-	uint64_t calm_needed;
+	uint64_t shallow_since;
+	uint64_t pressed_until; /* no larger copies before this */
+	uint64_t calm_needed;	/* doubles at each change of mind, so that they become rare */
 };
 
 /*
@@ -82,8 +83,11 @@ void sampler_switch(struct sampler *sampler, bool on);
 /* Close the events for good, so that the threads run on as if never watched. */
 void sampler_stop(struct sampler *sampler);
 
-/* After each drain: copy less stack when the rings run full, and more again once they do not. */
-void sampler_adapt(struct sampler *sampler, double fill, uint64_t now);
+/*
+ * After each drain: copy less stack when the rings run full, and more again once they do not.
+ * `needed` is the deepest stack of that drain in bytes, or SIZE_MAX if one did not fit.
+ */
+void sampler_adapt(struct sampler *sampler, double fill, size_t needed, uint64_t now);
 
 /* The bytes of stack that are copied at a step. */
 size_t sampler_copy_size(uint32_t step);

@@ -123,8 +123,12 @@ static struct ending add_user_frames(struct walker *walker, struct live_thread *
 
 	uint64_t frame_pointer = walk.regs.value[arch->frame_pointer];
 	enum unwind_stop stop = walk_up(&walk);
+	size_t depth = stop == UNWIND_SHORT_STACK
+			       ? SIZE_MAX
+			       : vec_last(&walker->frames)->sp - walk.memory.base;
 
-	if (walker->copier && vec_last(&walker->frames)->sp > walk.memory.base + HUGE_FRAME_BYTES)
+	walker->deepest = MAX(walker->deepest, depth);
+	if (walker->copier && depth > HUGE_FRAME_BYTES)
 		note_huge_frames(walker);
 	if (stop == UNWIND_SHORT_STACK)
 		return go_beyond_copy(walker, thread, &walk, sample->user_chain, frame_pointer);

@@ -9,8 +9,10 @@ struct walker {
 	struct sites sites;
 	struct stack_copier *copier; /* borrowed; NULL without BPF */
 	struct completion completion;
-	uint32_t kernel;	/* its module, once it was needed */
-	walked_vec frames;	/* of the current sample, innermost first */
+	uint32_t kernel;   /* its module, once it was needed */
+	walked_vec frames; /* of the current sample, innermost first */
+	size_t deepest;	   /* bytes of stack walked since this was reset; SIZE_MAX once a copy fell
+			      short */
 	bool met_unmapped_code; /* the last sample's own address was in no known mapping */
 };
 

@@ -1,6 +1,6 @@
 /*
  * Reads the clock in a loop, on a stack of a given depth, and prints the share of the time that
- * went missing in short gaps: what interrupts cost. Usage: stolen KILOBYTES SECONDS
+ * went missing in short gaps: what interrupts cost. Usage: stolen KILOBYTES MILLISECONDS
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,7 +18,7 @@ static long now(void)
 	return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-static __attribute__((noinline)) double measure(long kilobytes, long seconds)
+static __attribute__((noinline)) double measure(long kilobytes, long milliseconds)
 {
 	char frame[1000];
 	long stolen = 0, ran = 0;
@@ -26,8 +26,8 @@ static __attribute__((noinline)) double measure(long kilobytes, long seconds)
 	memset(frame, 1, sizeof(frame));
 	__asm__ volatile("" : : "r"(frame) : "memory");
 	if (kilobytes > 1)
-		return measure(kilobytes - 1, seconds) * frame[0];
-	for (long last = now(); ran < seconds * 1000000000;) {
+		return measure(kilobytes - 1, milliseconds) * frame[0];
+	for (long last = now(); ran < milliseconds * 1000000;) {
 		long gap = now() - last;
 
 		last += gap;
