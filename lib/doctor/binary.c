@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_FUNCTIONS_TRIED = 2000 };
+enum { PLACES_TRIED = 5000 };
 
 static char *find_program(const char *name)
 {
@@ -40,8 +40,9 @@ static void check_file(struct object *object, finding_vec *findings)
 			"build it for this machine, without -m32",
 			"%s is for another processor or word size, so its stacks cannot be unwound",
 			object->path);
-	else if (!stat(object->path, &status) && (status.st_mode & (S_ISUID | S_ISGID)) &&
-		 status.st_uid != geteuid())
+	else if (!stat(object->path, &status) &&
+		 (((status.st_mode & S_ISUID) && status.st_uid != geteuid()) ||
+		  ((status.st_mode & S_ISGID) && status.st_gid != getegid())))
 		findings_add(findings, "file", VERDICT_BLOCKED,
 			     "profile a copy without the set-id bit, or run bprof as its owner",
 			     "%s is set-id, and the kernel stops sampling such programs",
@@ -56,23 +57,18 @@ static void check_file(struct object *object, finding_vec *findings)
 				       : "none, so builds are told apart by size and time only");
 }
 
-/* The middle of each function, or of an even spread of them: from symbols, or else unwind tables.
- */
-static void pick_addresses(struct object *object, query_vec *queries)
+/* An even spread of addresses over all the code. */
+static void pick_addresses(const struct object *object, query_vec *queries)
 {
-	bool by_symbols = !object_is_stripped(object);
+	GElf_Shdr header;
 
-	object_frame_range(object, 0);
-
-	size_t count = by_symbols ? object->symbols.count : object->ranges.count;
-
-	for (size_t i = 0; i < count; i += count / MOST_FUNCTIONS_TRIED + 1) {
-		const struct symbol *symbol = by_symbols ? &object->symbols.items[i] : NULL;
-		struct code_range code = symbol ? (struct code_range){ symbol->start, symbol->end }
-						: object->ranges.items[i];
-
-		if (!symbol || !symbol->is_label)
-			vec_push(queries, { .address = code.start + (code.end - code.start) / 2 });
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(object->elf, section));) {
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
+		    !strstr(elf_section_name(object->elf, &header), ".text") ||
+		    queries->count > 10 * PLACES_TRIED)
+			continue;
+		for (uint64_t at = 0; at < header.sh_size; at += header.sh_size / PLACES_TRIED + 1)
+			vec_push(queries, { .address = header.sh_addr + at });
 	}
 	vec_sort_by_key(queries);
 }
@@ -81,33 +77,26 @@ static void check_unwinding(struct object *object, const query_vec *queries, fin
 {
 	AUTO(rule_book_free)
 	struct rule_book book = { .arch = arch_find(object->header.e_machine) };
-	size_t with_tables = 0, with_frame_pointers = 0, without = 0;
+	size_t with_tables = 0, with_frame_pointers = 0;
 
-	if (!book.arch)
+	if (!book.arch || !queries->count)
 		return;
 	vec_each(query, queries) {
 		const struct unwind_rule *rule =
 			rule_for_address(&book, object, query->address, false);
 
-		bool keeps_frame_pointer =
-			rule->kind == RULE_TABLE
-				? rule->keeps_frame_pointer
-				: book.arch->has_frame_pointer(object, query->address);
-
-		with_tables += rule->kind == RULE_TABLE;
-		with_frame_pointers += keeps_frame_pointer;
-		without +=
-			rule->kind != RULE_TABLE && rule->kind != RULE_ROOT && !keeps_frame_pointer;
+		with_tables += rule->kind == RULE_TABLE || rule->kind == RULE_ROOT;
+		with_frame_pointers += rule->kind == RULE_TABLE && rule->keeps_frame_pointer;
 	}
 
-	bool is_sound = with_tables + with_frame_pointers > 0 && without * 10 <= queries->count;
-
-	findings_add(findings, "unwinding", is_sound ? VERDICT_OK : VERDICT_LIMITED,
+	/* Padding and the C runtime's few routines never have tables. */
+	findings_add(findings, "unwinding",
+		     with_tables * 10 >= queries->count * 6 ? VERDICT_OK : VERDICT_LIMITED,
 		     "gcc, clang: add -fasynchronous-unwind-tables; rustc: add -C "
 		     "force-unwind-tables=yes",
-		     "of %zu functions tried, %zu have unwind tables, %zu keep a frame pointer, "
-		     "%zu have neither",
-		     queries->count, with_tables, with_frame_pointers, without);
+		     "unwind tables cover %zu%% of the code, and show frame pointers in %zu%%",
+		     100 * with_tables / queries->count,
+		     100 * with_frame_pointers / queries->count);
 }
 
 static void add_flaw(finding_vec *findings, const char *topic, enum build_flaw flaw, bool is_rust)
@@ -131,7 +120,7 @@ static void check_names(struct object *object, query_vec *queries, finding_vec *
 
 		const char *file = scope ? scope->function->file : query->file;
 
-		own += file && !is_standard_file(file);
+		own += file && !is_standard_file(file) && !strstr(file, "crt/");
 		unoptimised += query->is_unoptimised;
 	}
 	if (object_is_stripped(object))

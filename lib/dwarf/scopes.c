@@ -18,14 +18,19 @@ struct walk {
 	bool describes_calls;
 };
 
-static struct source_scope *new_scope(struct reader *reader, Dwarf_Die *entry,
-				      const struct source_scope *caller)
+static const struct source_scope *new_scope(struct reader *reader, Dwarf_Die *entry,
+					    const struct source_scope *caller)
 {
 	struct source_scope *scope = arena_alloc(reader->arena, sizeof(*scope));
 	Dwarf_Attribute attribute;
 
 	*scope = (struct source_scope){ .function = functions_describe(reader, entry),
 					.caller = caller };
+
+	/* gcc loses the names with -flto -gsplit-dwarf. Such a call counts as its caller's own
+	 * code. */
+	if (caller && !scope->function->name)
+		return caller;
 	if (caller) {
 		scope->call_file =
 			lines_file(reader, dwarf_attr(entry, DW_AT_call_file, &attribute));

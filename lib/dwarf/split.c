@@ -25,15 +25,32 @@ static Elf_Data *piece_data(const struct object *package, size_t piece)
 	return section ? elf_getdata(section, NULL) : NULL;
 }
 
-/* A debug section without ".dwo" in its name makes libdw overlook all those that have it. */
-static void hide_section(Elf *elf, const char *name)
+/* gcc gives each type unit a section of its own, with the same name as the one that matters. */
+static bool is_lone_type_unit(const struct object *file, Elf_Scn *section, const char *name)
+{
+	Elf_Data *data = !strcmp(name, pieces[DW_SECT_INFO]) ? elf_getdata(section, NULL) : NULL;
+	struct cursor unit = cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0);
+	uint64_t size = cursor_u32(&unit);
+
+	return !ends_with(file->path, ".dwp") && size == unit.left && cursor_u16(&unit) == 5 &&
+	       cursor_u8(&unit) == DW_UT_split_type;
+}
+
+/* One debug section without ".dwo" in its name makes libdw overlook all those that have it. */
+static void hide_other_sections(const struct object *file)
 {
 	GElf_Shdr header;
-	Elf_Scn *section = elf_section(elf, name, &header);
 
-	header.sh_name = 0;
-	if (section)
-		gelf_update_shdr(section, &header);
+	for (Elf_Scn *section = NULL;
+	     (section = elf_nextscn(file->elf, section)) && gelf_getshdr(section, &header);) {
+		const char *name = elf_section_name(file->elf, &header);
+
+		if (starts_with(name, ".debug_") &&
+		    (!ends_with(name, ".dwo") || is_lone_type_unit(file, section, name))) {
+			header.sh_name = 0;
+			gelf_update_shdr(section, &header);
+		}
+	}
 }
 
 static void open_package(struct reader *reader)
@@ -52,8 +69,6 @@ static void open_package(struct reader *reader)
 		return;
 	object_unpack_sections(split->package);
 	split->index = debug_section(split->package->elf, ".debug_cu_index");
-	hide_section(split->package->elf, ".debug_cu_index");
-	hide_section(split->package->elf, ".debug_tu_index");
 	for (size_t piece = 0; piece < COUNT_OF(pieces); piece++) {
 		Elf_Data *data = piece_data(split->package, piece);
 
@@ -104,6 +119,7 @@ static bool find_unit(struct split *split, struct object *file, uint64_t id, Dwa
 	uint64_t found = 0;
 
 	object_unpack_sections(file);
+	hide_other_sections(file);
 	split->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	for (Dwarf_CU *unit = NULL;
 	     !dwarf_get_units(split->dwarf, unit, &unit, NULL, NULL, tree, NULL);) {

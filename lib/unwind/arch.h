@@ -27,7 +27,6 @@ struct arch {
 	bool (*trace_frame)(struct object *object, uint64_t address, bool after_call,
 			    struct traced_frame *frame);
 	bool (*begins_thread)(struct object *object, uint64_t address, bool after_call);
-	bool (*has_frame_pointer)(struct object *object, uint64_t address);
 
 	/* Whether an instruction that ends just before the address may be a call. */
 	bool (*follows_call)(struct object *object, uint64_t address);

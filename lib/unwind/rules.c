@@ -212,9 +212,7 @@ static const struct unwind_rule *rule_from_code(struct rule_book *book, struct o
 	if (arch->begins_thread(object, address, after_call))
 		return rule_root(book);
 	if (!arch->trace_frame(object, address, after_call, &frame))
-		return arch->has_frame_pointer(object, address - after_call)
-			       ? rule_frame_pointer(book)
-			       : rule_none(book);
+		return rule_none(book);
 
 	union draft draft = plain_draft(arch, RULE_TRACED, frame.base, 0);
 

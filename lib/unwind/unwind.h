@@ -46,7 +46,7 @@ enum rule_kind {
 	RULE_NONE, /* nothing is known about this address */
 	RULE_ROOT, /* it has no caller */
 	RULE_TABLE,
-	RULE_FRAME_POINTER, /* no table, but the code keeps a frame pointer or is presumed to */
+	RULE_FRAME_POINTER, /* code in no file, which is presumed to keep one */
 	RULE_TRACED, /* no table: from the instructions, and right only if its caller made a call */
 };
 

@@ -6,8 +6,6 @@
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
-#define PUSH_RBP "\x55"
-#define MOV_RSP_TO_RBP "\x48\x89\xe5"
 
 static void read_registers(struct cursor sampled, struct unwind_regs *regs)
 {
@@ -53,25 +51,21 @@ static bool hands_result_to_exit(struct object *object, uint64_t address)
 	int32_t distance = (int32_t)cursor_u32(&code);
 	const struct symbol *callee =
 		object_symbol(object, address + (code.at - start.at) + distance);
-	struct cursor call = object_bytes(object, address - 5);
+	struct cursor call = object_bytes(object, address - 5),
+		      thread_call = object_bytes(object, address - 6);
 
-	return callee && equals_any(callee->name, exits) && !cursor_skip(&call, "\xe8");
+	if (callee)
+		return equals_any(callee->name, exits) && !cursor_skip(&call, "\xe8");
+
+	/* Stripped: the two calls as gcc compiles them. */
+	return cursor_skip(&call, "\x4c\x89\xe6\xff\xd3") ||
+	       cursor_skip(&thread_call, "\x48\x8b\x7b\x08\xff\x13");
 }
 
 static bool begins_thread(struct object *object, uint64_t address, bool after_call)
 {
 	return in_entry_point(object, address - after_call) ||
 	       (after_call && hands_result_to_exit(object, address));
-}
-
-static bool has_frame_pointer(struct object *object, uint64_t address)
-{
-	const struct symbol *symbol = object_symbol(object, address);
-	struct cursor code = object_bytes(object, symbol ? symbol->start : 0);
-
-	cursor_skip(&code, ENDBR64);
-	return symbol && cursor_skip(&code, PUSH_RBP MOV_RSP_TO_RBP) &&
-	       object_bytes(object, address).at >= code.at;
 }
 
 static bool follows_call(struct object *object, uint64_t address)
@@ -96,6 +90,5 @@ const struct arch arch_x86_64 = {
 	.read_registers = read_registers,
 	.trace_frame = x86_64_trace_frame,
 	.begins_thread = begins_thread,
-	.has_frame_pointer = has_frame_pointer,
 	.follows_call = follows_call,
 };

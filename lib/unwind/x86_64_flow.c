@@ -28,11 +28,12 @@ struct path {
 	uint32_t pushed;   /* those that were pushed while they still did */
 	uint32_t restored; /* those that were popped from slots that the start already had */
 	struct place slots[REGISTERS];
-	struct place sp_at_call; /* of the latest call; its base is NO_REGISTER before any */
+	struct place
+		sp_at_call; /* of the first doubtful call; its base is NO_REGISTER before any */
 	bool just_called;
 };
 
-enum outcome { GOES_ON, RETURNS, DEAD_END };
+enum outcome { GOES_ON, RETURNS, SWITCHES, DEAD_END };
 
 struct tracer {
 	struct object *object;
@@ -121,10 +122,23 @@ static enum outcome jump(struct tracer *tracer, struct path *path,
 		return target->type == ZYDIS_OPERAND_TYPE_MEMORY &&
 				       target->mem.base == ZYDIS_REGISTER_RIP
 			       ? RETURNS
-			       : DEAD_END;
+			       : SWITCHES;
 	if (is_conditional)
 		vec_push(&tracer->waiting, *path);
 	path->at += target->imm.value.u;
+	return GOES_ON;
+}
+
+/* A call may never return, and what follows it then belongs to another function. */
+static enum outcome come_back_from_call(struct tracer *tracer, struct path *path)
+{
+	const struct symbol *symbol = object_symbol(tracer->object, path->at - 1);
+
+	if (symbol && !symbol->is_label)
+		return path->at < symbol->end ? GOES_ON : DEAD_END;
+	path->just_called = true;
+	if (path->sp_at_call.base == NO_REGISTER)
+		path->sp_at_call = path->sp;
 	return GOES_ON;
 }
 
@@ -154,14 +168,13 @@ static enum outcome execute(struct tracer *tracer, struct path *path)
 	case ZYDIS_MNEMONIC_ENDBR64:
 		return just_called && instruction.length > 1 ? DEAD_END : GOES_ON;
 	case ZYDIS_MNEMONIC_CALL:
-		path->just_called = true;
-		path->sp_at_call =
-			path->sp_at_call.base == NO_REGISTER ? path->sp : path->sp_at_call;
-		return GOES_ON;
+		return come_back_from_call(tracer, path);
 	case ZYDIS_MNEMONIC_PUSH:
-		if (first != NO_REGISTER && !(path->written & BIT(first)))
-			path->pushed |= BIT(first);
 		path->sp.offset -= 8;
+		if (first != NO_REGISTER && !((path->written | path->pushed) & BIT(first))) {
+			path->pushed |= BIT(first);
+			path->slots[first] = path->sp;
+		}
 		return GOES_ON;
 	case ZYDIS_MNEMONIC_LEAVE:
 		path->sp = path->bp;
@@ -182,8 +195,8 @@ static enum outcome execute(struct tracer *tracer, struct path *path)
 }
 
 /*
- * The ABI aligns the stack to 16 bytes at every call. A path that ran on past a call that never
- * returns, into the next function, comes to that function's return misaligned.
+ * Without symbols: the ABI aligns the stack to 16 bytes at a call. A path that ran on past a call
+ * that never returns, into the next function, comes to that function's return misaligned.
  */
 static bool is_plausible(const struct path *path)
 {
@@ -212,41 +225,104 @@ static struct traced_frame frame_of(const struct path *path)
 	return frame;
 }
 
-static bool follow(struct tracer *tracer, struct path *path)
+/* Until the path ends, or comes to `goal`. */
+static enum outcome follow(struct tracer *tracer, struct path *path, uint64_t goal)
 {
 	enum outcome outcome = GOES_ON;
 
-	while (outcome == GOES_ON && tracer->seen.count < MOST_INSTRUCTIONS &&
-	       !map_get(&tracer->seen, path->at)) {
+	while (outcome == GOES_ON && path->at != goal) {
+		if (tracer->seen.count == MOST_INSTRUCTIONS || map_get(&tracer->seen, path->at))
+			return DEAD_END;
 		map_set(&tracer->seen, path->at, true);
 		outcome = execute(tracer, path);
 	}
-	return outcome == RETURNS && is_plausible(path);
+	return outcome;
+}
+
+static void begin_at(struct tracer *tracer, uint64_t address, bool after_call)
+{
+	struct path path = {
+		.at = address, .sp.base = RSP, .bp.base = RBP, .sp_at_call.base = NO_REGISTER
+	};
+
+	map_free(&tracer->seen);
+	tracer->waiting.count = 0;
+	if (!after_call || come_back_from_call(tracer, &path) == GOES_ON)
+		vec_push(&tracer->waiting, path);
+}
+
+static bool trace_to_return(struct tracer *tracer, struct traced_frame *frame)
+{
+	size_t returns = 0;
+
+	while (tracer->waiting.count && returns < ENOUGH_RETURNS) {
+		struct path path = vec_pop(&tracer->waiting);
+
+		if (follow(tracer, &path, 0) != RETURNS || !is_plausible(&path))
+			continue;
+		if (!returns++)
+			*frame = frame_of(&path);
+		if (path.sp.base == frame->base && path.sp.offset + 8 != frame->size)
+			return false;
+	}
+	return returns;
+}
+
+/* For a path that began at the function's entry. */
+static bool frame_built_by(const struct path *path, struct traced_frame *frame)
+{
+	bool has_frame_pointer = path->bp.base == RSP && (path->pushed & BIT(RBP)) &&
+				 path->bp.offset == path->slots[RBP].offset;
+	struct place top = has_frame_pointer ? path->bp : path->sp;
+
+	if (top.base != RSP || top.offset > 0 || top.offset < INT32_MIN / 2)
+		return false;
+	*frame = (struct traced_frame){ .base = has_frame_pointer ? RBP : RSP,
+					.size = (int32_t)(8 - top.offset),
+					.lost = path->written };
+	for (int number = 0; number < REGISTERS; number++)
+		if ((path->pushed & BIT(number)) && path->slots[number].base == RSP &&
+		    number != RSP)
+			frame->saved_at[number] = (int32_t)(path->slots[number].offset - 8);
+	return true;
+}
+
+/* For code that never returns, or only through a switch, whose cases share the switch's frame. */
+static bool trace_from_entry(struct tracer *tracer, const struct symbol *function, uint64_t goal,
+			     struct traced_frame *frame)
+{
+	bool has_switch = false;
+
+	/* A piece that was split off a function is entered with the frame in place. */
+	if (!function || function->is_label || strstr(function->name, ".cold") ||
+	    strstr(function->name, ".__part"))
+		return false;
+	for (begin_at(tracer, function->start, false); tracer->waiting.count;) {
+		struct path path = vec_pop(&tracer->waiting);
+		enum outcome outcome = follow(tracer, &path, goal);
+
+		if (path.at == goal && outcome != RETURNS)
+			return frame_built_by(&path, frame);
+		if (outcome == SWITCHES && !has_switch &&
+		    path.at - function->start <= function->end - function->start)
+			has_switch = frame_built_by(&path, frame);
+	}
+	return has_switch && tracer->seen.count < MOST_INSTRUCTIONS;
 }
 
 bool x86_64_trace_frame(struct object *object, uint64_t address, bool after_call,
 			struct traced_frame *frame)
 {
 	struct tracer tracer = { .object = object };
-	size_t returns = 0;
-	bool agree = true;
 
 	ZydisDecoderInit(&tracer.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	vec_push(&tracer.waiting, { .at = address,
-				    .sp.base = RSP,
-				    .bp.base = RBP,
-				    .sp_at_call.base = after_call ? RSP : NO_REGISTER,
-				    .just_called = after_call });
-	while (tracer.waiting.count && returns < ENOUGH_RETURNS) {
-		struct path path = vec_pop(&tracer.waiting);
+	begin_at(&tracer, address, after_call);
 
-		if (!follow(&tracer, &path))
-			continue;
-		if (!returns++)
-			*frame = frame_of(&path);
-		agree &= path.sp.base != frame->base || path.sp.offset + 8 == frame->size;
-	}
+	bool is_found = trace_to_return(&tracer, frame) ||
+			trace_from_entry(&tracer, object_symbol(object, address - after_call),
+					 address, frame);
+
 	vec_free(&tracer.waiting);
 	map_free(&tracer.seen);
-	return returns && agree;
+	return is_found;
 }

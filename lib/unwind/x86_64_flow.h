@@ -1,4 +1,4 @@
-/* Finds the frame of x86-64 code that has no unwind table, by following it to where it returns. */
+/* Finds the frame of x86-64 code that has no unwind table, by following its instructions. */
 #pragma once
 
 #include "unwind/arch.h"

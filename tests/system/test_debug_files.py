@@ -218,3 +218,13 @@ def test_root_does_not_read_out_a_private_file(bprof, build):
     program = build("chain.c", f"-ffile-prefix-map={build.sources}={bprof.folder}")
     assert bprof.record(program).json()["hot_spots"][0]["source"]
     assert not bprof.record("setpriv", "--reuid", NOBODY, program).json()["hot_spots"][0]["source"]
+
+
+@pytest.mark.parametrize(
+    "compiler,flags",
+    [("g++", "-gsplit-dwarf -fdebug-types-section"), ("clang++", "-gsplit-dwarf=single")],
+)
+def test_other_layouts_of_split_dwarf(bprof, build, compiler, flags):
+    build("templates.cc", "-c", *flags.split(), compiler=compiler, to=bprof.folder / "t.o")
+    shell(compiler, "t.o", cwd=bprof.folder)
+    assert bprof.record("./a.out").stacks(inlines=True).through("main", "shop::scramble")

@@ -184,3 +184,18 @@ def test_32_bit_program(bprof, build):
     except OSError:
         pytest.skip("this kernel does not run 32-bit programs")
     assert bprof.record(program).stacks().most_common(1)[0][0] == ("[cut]", "bare_spin")
+
+
+@pytest.mark.parametrize("flags", ["-O1", "-O2", "-O2 -fno-omit-frame-pointer"])
+def test_awkward_code_without_tables(bprof, build, flags):
+    program = build("tableless.c", "-fno-asynchronous-unwind-tables", base=tuple(flags.split()))
+    stacks = bprof.record(program).stacks().whole()
+    stacks.assert_path("main", "calls_unaligned", "leaf", at_least=10)
+    stacks.assert_path("main", "switches", at_least=10)
+    stacks.assert_path("main", "last_words", "check", "die", at_least=10)
+
+
+def test_stripped_static_musl(bprof, build):
+    program = build("tasks.c", "-static", "-s", compiler="musl-gcc")
+    stacks = bprof.record(program, "named", 2, 100).stacks()
+    assert stacks.whole().total() > 0.9 * stacks.total() > 100
