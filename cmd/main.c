@@ -1,7 +1,7 @@
 /*
  * Where things happen, by folder under lib/:
  *
- * record: capture (launch, attach, loop), event (rings), record (decode), task (maps),
+ * record: capture (launch, attach, loop), event (rings), probe (BPF), record (decode), task (maps),
  *         ingest and unwind (stacks), symbol and dwarf (names), store (write)
  * report: load and store (read), analyze (aggregate), render (print)
  * export: load and store (read), analyze (aggregate), export (one file a format)

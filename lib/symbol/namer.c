@@ -111,10 +111,9 @@ static uint32_t function_of(struct job *job, const struct source_query *query,
 			    const struct source_scope *scope, const char *file_within)
 {
 	/* With line tables only, nothing says where a function is declared. */
-	struct source_function known = scope ? *scope->function : (struct source_function){ 0 };
-	const struct source_function *source = &known;
+	struct source_function source = scope ? *scope->function : (struct source_function){ 0 };
 
-	known.file = known.file ?: file_within;
+	source.file = source.file ?: file_within;
 
 	uint32_t traits = query->is_unoptimised ? FUNCTION_UNOPTIMISED : 0;
 	bool is_inlined = scope && scope->caller;
@@ -124,9 +123,9 @@ static uint32_t function_of(struct job *job, const struct source_query *query,
 		is_inlined ? NULL : object_symbol(job->object, query->address);
 
 	if (symbol)
-		return named_function(job, symbol, symbol->name, source, traits);
-	if (source->name)
-		return named_function(job, scope->function, source->name, source, traits);
+		return named_function(job, symbol, symbol->name, &source, traits);
+	if (source.name)
+		return named_function(job, scope->function, source.name, &source, traits);
 	return unnamed_function(job, query->address);
 }
 

@@ -2,6 +2,7 @@
 #include "spin.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -74,19 +75,19 @@ NAMED void caller_b(void)
 	NO_TAIL_CALL();
 }
 
-/* A long time under one caller, then one call under the other, announced before and after. */
+/* A long time under one caller, but for one call under the other while the parent is stopped. */
 NAMED void interlude(void)
 {
-	for (int round = 0; round < 2; round++) {
-		for (long end = thread_microseconds() + 1000 * milliseconds;
-		     thread_microseconds() < end;)
-			caller_a();
-		if (round)
-			return;
-		write(STDOUT_FILENO, "\n", 1);
-		spin(5);
-		caller_b();
-		write(STDOUT_FILENO, "\n", 1);
+	long end = thread_microseconds() + 1000 * milliseconds, middle = end - 500 * milliseconds;
+
+	for (int stopped_for = 0; thread_microseconds() < end || stopped_for < 5;) {
+		if (thread_microseconds() > middle && !stopped_for++) {
+			kill(getppid(), SIGSTOP);
+			caller_b();
+		}
+		caller_a();
+		if (stopped_for == 5)
+			kill(getppid(), SIGCONT);
 	}
 }
 

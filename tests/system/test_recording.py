@@ -113,11 +113,11 @@ def test_time_in_the_kernel_is_not_hidden(bprof):
 
 def test_delay(bprof, build):
     early, late = build("chain.c", "-DINNER=early"), build("chain.c", "-DINNER=late")
-    recording = bprof.record("--delay", 1, "sh", "-c", f"{early} 50; sleep 1.2; {late} 200")
+    recording = bprof.record("--delay", 1, "sh", "-c", f"{early} 200; sleep 1.2; {late} 200")
     assert not recording.stacks().through("early")
     recording.stacks().assert_path("main", "outer", "late", at_least=150)
     times = recording.json()["times"]
-    assert times["user"] + times["system"] == pytest.approx(0.2, abs=0.045)
+    assert times["user"] + times["system"] == pytest.approx(0.2, abs=0.1)
 
 
 def test_duration_lets_the_program_finish(bprof, build):

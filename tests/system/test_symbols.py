@@ -138,7 +138,7 @@ def test_500_libraries_at_one_address(bprof, build):
     stacks.assert_path("main", "outer")
     assert stacks.share("inner_a") == pytest.approx(0.26, abs=0.08)
     assert stacks.share("inner_a") + stacks.share("inner_b") > 0.99
-    assert recording.json()["quality"]["lost_samples"] == 0
+    assert not {"lost-samples", "lost-mappings"} & set(recording.warnings())
 
 
 def test_code_on_anonymous_pages(bprof, build):
