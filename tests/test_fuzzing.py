@@ -9,7 +9,7 @@ from data_file import chunks
 from support import BUILD, ROOT, only
 
 # About 20 seconds each. `make fuzz FUZZ_SECONDS=600` goes on for longer, with a random seed.
-RUNS = {"data_file": 3000, "object": 15000, "text": 200000}
+RUNS = {"data_file": 9000, "object": 20000, "text": 500000}
 
 
 def data_file_seeds(bprof, build):

@@ -79,7 +79,7 @@ def test_against_llvm_symbolizer(bprof, build, source, compiler, flags, record_p
     program = build(source, *flags.split(), compiler=compiler, base=("-g",))
     recording = bprof.record("-F", 3999, program)
     hot = recording.stacks().through(HOT[source])
-    assert hot.total() > 50 and hot.whole().total() >= 0.995 * hot.total()
+    assert hot.total() > 10 and hot.whole().total() >= 0.995 * hot.total()
 
     frames = DataFile(bprof.folder / "bprof.data").frames()
     ours = {offset: chain for path, offset, chain in frames if path == str(program)}

@@ -123,7 +123,7 @@ def test_frame_pointer_mode_keeps_the_caller_of_a_leaf(bprof, build):
 
 def test_frame_pointer_mode_in_prologues(bprof, build):
     program = build("unwinding.c", base=("-O0", "-g"))
-    stacks = bprof.record("--call-graph", "fp", program, "tiny").stacks()
+    stacks = bprof.record("--call-graph", "fp", program, "tiny", 600).stacks()
     stacks.assert_path("main", "call_tiny", "tiny")
 
 
