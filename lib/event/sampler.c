@@ -198,7 +198,7 @@ size_t sampler_per_thread(const struct sampler *sampler)
 
 void sampler_fix_copy_size(struct sampler *sampler)
 {
-	sampler->last_step = sampler->first_step;
+	sampler->step = sampler->previous_step = sampler->last_step = sampler->first_step;
 }
 
 static struct perf_event_attr sampling_attr(const struct sampler *sampler,

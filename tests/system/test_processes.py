@@ -187,3 +187,10 @@ def test_attach_names_children_that_it_leaves_out(bprof):
     child = Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text().strip()
     assert warning["fix"].endswith(f"-p {child}")
     bprof.finish(target)
+
+
+def test_fast_attach_with_room_for_one_copy_size(bprof, build):
+    target = bprof.target(build("tasks.c"), "named", 2, 60000)
+    under = ("prlimit", f"--nofile={42 + 8 * os.cpu_count()}")
+    recording = bprof.record("-F", 9999, "-p", target.pid, "-d", 0.2, under=under)
+    assert recording.stacks().whole().through("in_thread").total() > 100
