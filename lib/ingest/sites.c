@@ -39,22 +39,17 @@ static const struct unwind_rule *find_rule(struct sites *sites, uint32_t frame, 
 {
 	const struct profile *profile = sites->binaries->profile;
 	enum call_graph call_graph = profile_run(profile)->call_graph;
-	const struct unwind_rule *rule = rule_none(&sites->book);
+	enum module_kind kind = profile->modules.items[profile->frames.items[frame].module].kind;
 	uint64_t address;
-
-	if (call_graph == CALL_GRAPH_NONE)
-		return rule;
-
-	struct object *object = locate(sites, frame, &address);
+	struct object *object =
+		call_graph == CALL_GRAPH_NONE ? NULL : locate(sites, frame, &address);
 
 	if (object)
-		rule = rule_for_address(&sites->book, object, address, is_call);
-	else if (profile->modules.items[profile->frames.items[frame].module].kind ==
-		 MODULE_ANONYMOUS)
-		rule = rule_frame_pointer(&sites->book);
-	return call_graph == CALL_GRAPH_DWARF && rule->kind == RULE_FRAME_POINTER
-		       ? rule_none(&sites->book)
-		       : rule;
+		return rule_for_address(&sites->book, object, address, is_call);
+	if (kind == MODULE_ANONYMOUS &&
+	    (call_graph == CALL_GRAPH_AUTO || call_graph == CALL_GRAPH_FP))
+		return rule_frame_pointer(&sites->book);
+	return rule_none(&sites->book);
 }
 
 static struct site look_up(struct sites *sites, const struct live_process *process,

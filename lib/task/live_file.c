@@ -26,6 +26,12 @@ struct error *file_has_changed(const char *path)
 	return error_new(ESTALE, "%s has changed since it was recorded", path);
 }
 
+static bool is_wanted(const struct wanted *wanted, const struct object *object)
+{
+	return *wanted->build_id ? same_build(object->build_id, wanted->build_id)
+				 : object->file.inode == wanted->record->mmap.inode;
+}
+
 static struct error *PRINTF(2) try_path(struct wanted *wanted, const char *format, ...)
 {
 	AUTO_PTR(object_close) struct object *object = NULL;
@@ -35,8 +41,7 @@ static struct error *PRINTF(2) try_path(struct wanted *wanted, const char *forma
 	AUTO_FREE char *path = string_vformat(format, arguments);
 	va_end(arguments);
 	TRY(object_open(path, &object));
-	if (*wanted->build_id ? !same_build(object->build_id, wanted->build_id)
-			      : object->file.inode != wanted->record->mmap.inode)
+	if (!is_wanted(wanted, object))
 		return file_has_changed(path);
 	wanted->found = TAKE(object);
 	return NULL;
@@ -95,9 +100,7 @@ static bool found_in_memory(struct wanted *wanted)
 		return false;
 	((Elf64_Ehdr *)image.bytes)->e_shoff = 0;
 	((Elf64_Ehdr *)image.bytes)->e_shnum = 0;
-	if (error_ignore(object_adopt(image, "", &object)) ||
-	    (*wanted->build_id ? !same_build(object->build_id, wanted->build_id)
-			       : image.inode != wanted->record->mmap.inode))
+	if (error_ignore(object_adopt(image, "", &object)) || !is_wanted(wanted, object))
 		return false;
 	object->loaded_at = object->header.e_type == ET_DYN ? base : 0;
 	wanted->found = TAKE(object);
