@@ -60,7 +60,8 @@ static struct error *write_export(const struct settings *settings,
 				  const struct view_options *view_settings,
 				  const struct profile *profile)
 {
-	struct export_options options = { settings->by, settings->weight == WEIGHT_VALUE };
+	struct export_options options = { .by = settings->by,
+					  .weigh_by_value = settings->weight == WEIGHT_VALUE };
 	AUTO(view_free) struct view view = { 0 };
 	AUTO_BUFFER buffer bytes = { 0 };
 

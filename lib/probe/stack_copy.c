@@ -1,5 +1,6 @@
 #include "probe/stack_copy.h"
 
+#include "base/embed.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "probe/stack_copy_abi.h"
@@ -14,12 +15,7 @@
 /* Pages of different CPUs interleave in the ring for as long as one copy can take. */
 enum { LONGEST_COPY = 3 * MILLISECOND };
 
-extern const char stack_copy_object[], stack_copy_object_end[];
-__asm__(".pushsection .rodata\n"
-	".balign 8\n"
-	"stack_copy_object: .incbin \"probe/stack_copy.bpf.o\"\n"
-	"stack_copy_object_end:\n"
-	".popsection");
+EMBED(stack_copy_object, "probe/stack_copy.bpf.o");
 
 /* The program reads the clock for itself, at most this far from when the kernel does. */
 enum { CLOCK_TOLERANCE = 300000 };

@@ -14,6 +14,7 @@ void profile_init(struct profile *profile)
 	vec_resize(&profile->threads, 1);
 	vec_resize(&profile->frames, 1);
 	vec_resize(&profile->stacks, 1);
+	vec_resize(&profile->regions, 1);
 	vec_resize(&profile->functions, 1);
 	vec_resize(&profile->locations, 1);
 }
@@ -31,7 +32,9 @@ void profile_free(struct profile *profile)
 	table_free(&profile->stacks);
 	vec_free(&profile->guesses);
 	vec_free(&profile->unsteady);
+	table_free(&profile->regions);
 	vec_free(&profile->samples);
+	vec_free(&profile->branches);
 	vec_free(&profile->counters);
 	table_free(&profile->warnings);
 	table_free(&profile->functions);
@@ -43,6 +46,11 @@ void profile_free(struct profile *profile)
 uint32_t profile_intern(struct profile *profile, const char *text)
 {
 	return text ? strings_intern(&profile->strings, text, strnlen(text, MAX_NAME_BYTES)) : 0;
+}
+
+const char *metric_unit_name(enum metric_unit unit)
+{
+	return unit == UNIT_NANOSECONDS ? "nanoseconds" : unit == UNIT_BYTES ? "bytes" : "count";
 }
 
 const char *profile_module_name(const struct profile *profile, uint32_t module)

@@ -98,6 +98,7 @@ struct source_line {
 struct process {
 	uint32_t pid;
 	uint32_t name;
+	uint32_t command; /* its command line; 0 if it ended before that could be read */
 };
 
 struct thread {
@@ -106,7 +107,13 @@ struct thread {
 	uint32_t name;
 };
 
-enum metric_unit { UNIT_COUNT, UNIT_NANOSECONDS };
+/* A stretch of code that the program marked. One inside another has a row for that nesting. */
+struct region {
+	uint32_t name;
+	uint32_t parent; /* a lower id */
+};
+
+enum metric_unit { UNIT_COUNT, UNIT_NANOSECONDS, UNIT_BYTES };
 
 enum metric_trait {
 	METRIC_CPU_TIME = 1 << 0,      /* grows in step with time on the CPU */
@@ -127,7 +134,16 @@ struct sample {
 	uint32_t thread;
 	uint32_t stack;
 	uint32_t metric;
-	uint32_t count; /* samples that this row stands for; 0 if the value was derived */
+	uint32_t count;	 /* samples that this row stands for; 0 if the value was derived */
+	uint32_t region; /* the innermost one that its thread was in */
+};
+
+/* One branch instruction and one of its targets, as the processor's branch records saw them. */
+struct branch {
+	uint64_t taken;
+	uint64_t mispredicted; /* of those, or NOT_MEASURED */
+	uint32_t from;	       /* frames */
+	uint32_t to;
 };
 
 struct counter {
@@ -154,13 +170,21 @@ struct stream {
 	uint32_t reserved;
 };
 
-enum call_graph { CALL_GRAPH_AUTO, CALL_GRAPH_DWARF, CALL_GRAPH_FP, CALL_GRAPH_NONE };
+enum call_graph {
+	CALL_GRAPH_AUTO,
+	CALL_GRAPH_DWARF,
+	CALL_GRAPH_FP,
+	CALL_GRAPH_NONE,
+	CALL_GRAPH_LBR
+};
 
 enum run_trait {
 	RUN_FINISHED = 1 << 0, /* the recorder wrote all that it meant to */
 	RUN_RAW = 1 << 1,
 	RUN_ATTACHED = 1 << 2,
 	RUN_SYSTEM_WIDE = 1 << 3, /* or a cgroup */
+	RUN_IMPORTED = 1 << 4,	  /* another program took the samples */
+	RUN_UNTIMED = 1 << 5,	  /* and did not say when: their times are all 0 */
 };
 
 /* Times are nanoseconds, or NOT_MEASURED. */
@@ -188,7 +212,9 @@ struct profile {
 	TABLE(struct stack) stacks;
 	VEC(struct guess) guesses;
 	id_vec unsteady; /* stacks that were seen to come and go too fast to be guessed */
+	TABLE(struct region) regions;
 	VEC(struct sample) samples;
+	VEC(struct branch) branches;
 	VEC(struct counter) counters;
 	TABLE(struct warning) warnings;
 
@@ -214,6 +240,9 @@ static inline const char *profile_text(const struct profile *profile, uint32_t s
 {
 	return strings_get(&profile->strings, string);
 }
+
+/* As JSON and other formats call it. */
+const char *metric_unit_name(enum metric_unit unit);
 
 /* The last part of the path, or a name in brackets; NULL for no module. */
 const char *profile_module_name(const struct profile *profile, uint32_t module);

@@ -86,6 +86,12 @@ static void decode_sample(struct cursor *in, struct record_layout layout, uint16
 		sample->period = cursor_u64(in);
 	if (layout.sample_type & PERF_SAMPLE_CALLCHAIN)
 		decode_chain(in, sample);
+	if (layout.sample_type & PERF_SAMPLE_BRANCH_STACK) {
+		uint64_t count = cursor_u64(in);
+
+		sample->branches =
+			cursor_slice(in, MIN(count, UINT32_MAX) * sizeof(struct perf_branch_entry));
+	}
 	if (layout.sample_type & PERF_SAMPLE_REGS_USER)
 		sample->register_abi = cursor_u64(in);
 	if (sample->register_abi)

@@ -22,6 +22,7 @@ struct record_sample {
 	bool in_kernel;
 	struct cursor kernel_chain; /* 64-bit addresses, innermost first */
 	struct cursor user_chain;   /* the same, by frame pointers */
+	struct cursor branches;	    /* struct perf_branch_entry, newest first */
 	uint64_t register_abi;	    /* PERF_SAMPLE_REGS_ABI_NONE without a user context */
 	struct cursor registers;
 	struct cursor stack; /* from the user stack pointer up */

@@ -33,7 +33,7 @@ static void open_metric(struct json *json, const char *key, const struct profile
 
 	json_open(json, key, '{');
 	add_text(json, "name", profile, metric->name);
-	json_string(json, "unit", metric->unit == UNIT_NANOSECONDS ? "nanoseconds" : "count");
+	json_string(json, "unit", metric_unit_name(metric->unit));
 }
 
 static void add_totals(struct json *json, struct weight total)

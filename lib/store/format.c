@@ -35,7 +35,7 @@ const struct table_format table_formats[TABLE_COUNT] = {
 	},
 	[TABLE_PROCESSES] = {
 		TAG('P', 'R', 'O', 'C'), ROWS(processes), .has_blank_row = true,
-		.columns = { NUMBER(process, pid), TEXT(process, name) },
+		.columns = { NUMBER(process, pid), TEXT(process, name), TEXT(process, command) },
 	},
 	[TABLE_THREADS] = {
 		TAG('T', 'H', 'R', 'D'), ROWS(threads), .has_blank_row = true, .rows_change = true,
@@ -59,11 +59,21 @@ const struct table_format table_formats[TABLE_COUNT] = {
 		TAG('V', 'A', 'R', 'Y'), ROWS(unsteady),
 		.columns = { { 0, sizeof(uint32_t), TABLE_STACKS } },
 	},
+	[TABLE_REGIONS] = {
+		TAG('R', 'E', 'G', 'N'), ROWS(regions), .has_blank_row = true,
+		.columns = { TEXT(region, name), ID(region, parent, TABLE_REGIONS) },
+	},
 	[TABLE_SAMPLES] = {
 		TAG('S', 'M', 'P', 'L'), ROWS(samples),
 		.columns = { NUMBER(sample, time), ID(sample, thread, TABLE_THREADS),
 			     ID(sample, stack, TABLE_STACKS), ID(sample, metric, TABLE_METRICS),
-			     NUMBER(sample, value), NUMBER(sample, count) },
+			     NUMBER(sample, value), NUMBER(sample, count),
+			     ID(sample, region, TABLE_REGIONS) },
+	},
+	[TABLE_BRANCHES] = {
+		TAG('B', 'R', 'C', 'H'), ROWS(branches), .rows_change = true,
+		.columns = { ID(branch, from, TABLE_FRAMES), ID(branch, to, TABLE_FRAMES),
+			     NUMBER(branch, taken), NUMBER(branch, mispredicted) },
 	},
 	[TABLE_COUNTERS] = {
 		TAG('C', 'N', 'T', 'R'), ROWS(counters), .rows_change = true,

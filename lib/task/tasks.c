@@ -99,7 +99,7 @@ uint32_t tasks_thread_row(struct tasks *tasks, struct live_thread *thread)
 
 	if (!process->row) {
 		process->row = profile->processes.count;
-		vec_push(&profile->processes, { process->pid, process->name });
+		vec_push(&profile->processes, { process->pid, process->name, process->command });
 	}
 	if (!thread->row) {
 		thread->row = profile->threads.count;
@@ -115,6 +115,7 @@ void tasks_fork(struct tasks *tasks, const struct record *record)
 
 	if (record->pid != process->pid) {
 		process = add_process(tasks, record->pid, process->name);
+		process->command = parent->process->command;
 		address_space_copy(&process->space, &parent->process->space);
 		process->space_version = parent->process->space_version;
 	}

@@ -9,6 +9,7 @@
 struct live_process {
 	uint32_t pid;
 	uint32_t name;
+	uint32_t command;
 	uint32_t row;	  /* in the profile, from its first sample on */
 	uint32_t threads; /* that are alive */
 	uint32_t holders; /* those, and the departed ones */
