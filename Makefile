@@ -12,19 +12,20 @@ CFLAGS ?= -O2 -g
 # Empty it if a newer compiler finds something new to say.
 WERROR ?= -Werror
 
-LANGUAGE := -std=gnu17 -D_GNU_SOURCE -DBPROF_VERSION='"$(VERSION)"' -Ilib
+LANGUAGE := -std=gnu17 -D_GNU_SOURCE -DBPROF_VERSION='"$(VERSION)"' -Ilib -Iinclude
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
-LIBRARIES := -ldw -lelf -lzstd -ldeflate -llzma -lxxhash -lbpf -lZydis -liberty -lm -pthread
+LIBRARIES := -ldw -lelf -lzstd -ldeflate -llzma -lxxhash -lbpf -lZydis -liberty -lpfm -lncursesw -lm -pthread
 BPF_LANGUAGE := -target bpf -Ilib -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 PYTEST := BPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 BPF_SOURCES := $(wildcard lib/*/*.bpf.c)
-LIB_SOURCES := $(filter-out $(BPF_SOURCES),$(wildcard lib/*/*.c))
+LIB_SOURCES := $(filter-out $(BPF_SOURCES) lib/client/%,$(wildcard lib/*/*.c))
 CMD_SOURCES := $(wildcard cmd/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) $(BPF_SOURCES))
+MAN_PAGES := $(wildcard man/*.[1-9])
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 FUZZERS := $(FUZZ_SOURCES:%.c=$(BUILD)/%)
 
@@ -36,7 +37,7 @@ all: $(BUILD)/bprof
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -Wa,-I$(BUILD)/lib -MMD -MP -c -o $@ $<
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -Wa,-I$(BUILD)/lib -Wa,-Ilib -MMD -MP -c -o $@ $<
 
 $(BUILD)/%.bpf.o: %.bpf.c Makefile
 	@mkdir -p $(@D)
@@ -82,14 +83,16 @@ format:
 
 install: all
 	install -D -m 755 $(BUILD)/bprof '$(DESTDIR)$(BINDIR)/bprof'
-	install -D -m 644 man/bprof.1 '$(DESTDIR)$(MANDIR)/man1/bprof.1'
-	install -D -m 644 man/bprof.data.5 '$(DESTDIR)$(MANDIR)/man5/bprof.data.5'
+	for page in $(notdir $(MAN_PAGES)); do \
+		install -D -m 644 man/$$page '$(DESTDIR)$(MANDIR)'/man$${page##*.}/$$page || exit; \
+	done
 
 uninstall:
-	rm -f '$(DESTDIR)$(BINDIR)/bprof' '$(DESTDIR)$(MANDIR)/man1/bprof.1' \
-		'$(DESTDIR)$(MANDIR)/man5/bprof.data.5'
+	rm -f '$(DESTDIR)$(BINDIR)/bprof'
+	for page in $(notdir $(MAN_PAGES)); do rm -f '$(DESTDIR)$(MANDIR)'/man$${page##*.}/$$page; done
 
 clean:
 	rm -rf $(BUILD)
 
+include $(wildcard mk/*.mk)
 -include $(OBJECTS:.o=.d)

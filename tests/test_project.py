@@ -11,22 +11,19 @@ from support import BUILD, ROOT, shell
 def test_install_and_uninstall(tmp_path):
     make = ("make", "-C", ROOT, f"BUILD={BUILD}", f"DESTDIR={tmp_path}", "PREFIX=/opt/b")
     shell(*make, "--old-file", BUILD / "bprof", "install")
-    files = sorted(str(path.relative_to(tmp_path)) for path in tmp_path.rglob("bprof*"))
-    assert files == [
-        "opt/b/bin/bprof",
-        "opt/b/share/man/man1/bprof.1",
-        "opt/b/share/man/man5/bprof.data.5",
-    ]
-    assert shell(tmp_path / files[0], "--version").startswith("bprof 0.")
+    for page in (ROOT / "man").iterdir():
+        assert (tmp_path / f"opt/b/share/man/man{page.suffix[1:]}" / page.name).is_file()
+    assert shell(tmp_path / "opt/b/bin/bprof", "--version").startswith("bprof 0.")
     shell(*make, "uninstall")
-    assert not list(tmp_path.rglob("bprof*"))
+    assert not [path for path in tmp_path.rglob("*") if not path.is_dir()]
 
 
 def test_help_and_manual_have_the_same_options():
     commands = re.findall(r"^  (\w+) ", shell(BUILD / "bprof", "--help"), re.M)
     helps = "".join(shell(BUILD / "bprof", command, "--help") for command in commands)
     in_help = set(re.findall(r"^  (?:-\w, |    )--([\w-]+)", helps, re.M))
-    in_manual = set(re.findall(r"(?:Fl|,) \\-(\w[\w-]*)", (ROOT / "man/bprof.1").read_text()))
+    manual = "".join(page.read_text() for page in (ROOT / "man").glob("bprof*.1"))
+    in_manual = set(re.findall(r"(?:Fl|,) \\-(\w[\w-]*)", manual))
     assert len(in_help) > 20 and in_help == in_manual - {"version"}
 
 
