@@ -19,6 +19,8 @@ struct arch {
 	uint8_t frame_pointer;
 	uint32_t callee_saved;
 	uint64_t sample_registers; /* for perf_event_attr.sample_regs_user */
+	uint8_t sampled_pc;	   /* the bit of those that is the instruction pointer */
+	uint8_t dwarf_numbers[MAX_REGISTERS + 1]; /* of each of them, by its bit */
 
 	/* From the registers of a sample that was taken with `sample_registers`. */
 	void (*read_registers)(struct cursor sampled, struct unwind_regs *regs);
@@ -35,5 +37,9 @@ struct arch {
 /* NULL for a processor that bprof does not know. */
 const struct arch *arch_find(uint16_t machine);
 const struct arch *arch_host(void);
+
+/* From a sample's registers. `mask` is its event's sample_regs_user, which may be anyone's. */
+void arch_read_registers(const struct arch *arch, uint64_t mask, struct cursor sampled,
+			 struct unwind_regs *regs);
 
 extern const struct arch arch_x86_64;

@@ -87,6 +87,11 @@ const struct arch arch_x86_64 = {
 	.frame_pointer = RBP,
 	.callee_saved = BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15),
 	.sample_registers = 0xff01ff, /* all but the flags and the segment registers */
+	.sampled_pc = 8,
+	/* clang-format off */
+	.dwarf_numbers = { RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, RIP,
+			   [16] = R8, R9, R10, R11, R12, R13, R14, R15 },
+	/* clang-format on */
 	.read_registers = read_registers,
 	.trace_frame = x86_64_trace_frame,
 	.begins_thread = begins_thread,
