@@ -68,6 +68,7 @@ static struct error *apply_modifiers(struct event *event, const char *modifiers)
 	event->scope_chosen = user || kernel;
 	event->exclude_user = kernel && !user;
 	event->exclude_kernel = user && !kernel;
+	event->exclude_hypervisor = event->scope_chosen;
 	return NULL;
 }
 
@@ -112,16 +113,4 @@ struct event event_named(const char *name)
 	event.config = generic->config;
 	snprintf(event.name, sizeof(event.name), "%s", name);
 	return event;
-}
-
-bool event_is_clock(const struct event *event)
-{
-	return event->type == PERF_TYPE_SOFTWARE && (event->config == PERF_COUNT_SW_CPU_CLOCK ||
-						     event->config == PERF_COUNT_SW_TASK_CLOCK);
-}
-
-bool event_is_cycles(const struct event *event)
-{
-	return event->type == PERF_TYPE_HARDWARE && (event->config == PERF_COUNT_HW_CPU_CYCLES ||
-						     event->config == PERF_COUNT_HW_REF_CPU_CYCLES);
 }

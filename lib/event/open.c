@@ -1,12 +1,9 @@
 #include "event/event.h"
 
 #include "base/file.h"
-#include "sys/proc.h"
 
 #include <errno.h>
-#include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 struct perf_event_attr event_attr(const struct event *event)
 {
@@ -14,86 +11,23 @@ struct perf_event_attr event_attr(const struct event *event)
 		.size = sizeof(struct perf_event_attr),
 		.type = event->type,
 		.config = event->config,
+		.config1 = event->config1,
+		.config2 = event->config2,
+		.bp_type = event->access,
 		.precise_ip = event->precision,
+		.pinned = event->pinned && !event->follows_leader,
+		.exclusive = event->exclusive && !event->follows_leader,
 		.exclude_user = event->exclude_user,
 		.exclude_kernel = event->exclude_kernel,
 		.exclude_callchain_kernel = event->exclude_kernel,
-		.exclude_hv = event->exclude_kernel,
+		.exclude_hv = event->exclude_hypervisor,
+		.exclude_idle = event->exclude_idle,
+		.exclude_host = event->exclude_host,
+		.exclude_guest = event->exclude_guest,
 		.disabled = 1,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 	};
-}
-
-static struct error *not_permitted(const char *name, const struct perf_event_attr *attr,
-				   struct subject subject, int code)
-{
-	pid_t tid = subject.kind == SUBJECT_THREAD ? subject.id : 0;
-	long paranoid = proc_kernel_setting("perf_event_paranoid", 2);
-	long owner = tid > 0 ? proc_status_field(tid, "Uid") : -1;
-
-	/* The kernel's own checks answer EACCES; container runtimes answer EPERM. */
-	if (code == EPERM && proc_status_field(getpid(), "Seccomp") > 0)
-		return error_with_fix(
-			code,
-			"allow perf_event_open in the seccomp profile; with Docker, add "
-			"--cap-add PERFMON",
-			"a seccomp filter forbids perf_event_open");
-	if (paranoid > 2)
-		return error_with_fix(
-			EACCES, "run: sudo sysctl kernel.perf_event_paranoid=2",
-			"the kernel lets only root profile: kernel.perf_event_paranoid is %ld",
-			paranoid);
-	if (paranoid > 0 && subject.kind != SUBJECT_THREAD)
-		return error_with_fix(
-			EACCES, "run as root, or run: sudo sysctl kernel.perf_event_paranoid=0",
-			"cannot watch other users' programs: kernel.perf_event_paranoid is %ld",
-			paranoid);
-	if (paranoid > 1 && !attr->exclude_kernel)
-		return error_with_fix(
-			EACCES, "run as root, or run: sudo sysctl kernel.perf_event_paranoid=1",
-			"cannot watch %s inside the kernel: kernel.perf_event_paranoid is %ld",
-			name, paranoid);
-	if (owner >= 0 && owner != geteuid())
-		return error_with_fix(EACCES, "run bprof as that user, or as root",
-				      "cannot attach to %d: it belongs to user %ld", tid, owner);
-	if (tid > 0)
-		return error_with_fix(
-			EACCES, "run bprof as root",
-			"cannot attach to %d: it is set-id or has made itself undumpable", tid);
-	return error_with_fix(EACCES, "allow perf events in the SELinux or AppArmor policy",
-			      "a security policy forbids opening %s", name);
-}
-
-static struct error *refusal(const char *name, const struct perf_event_attr *attr,
-			     struct subject subject, int code)
-{
-	switch (code) {
-	case EACCES:
-	case EPERM:
-		return not_permitted(name, attr, subject, code);
-	case ENOENT:
-	case ENODEV:
-	case ENXIO:
-	case EOPNOTSUPP:
-		return error_with_fix(
-			ENOENT, "leave out -e; or, in a virtual machine, turn on its virtual PMU",
-			"this machine has no counter for %s", name);
-	case ENOSYS:
-		return error_with_fix(
-			code,
-			"use a kernel with CONFIG_PERF_EVENTS, outside gVisor or a seccomp sandbox",
-			"this kernel has no perf_event_open");
-	case ESRCH:
-		return error_with_fix(code, "check the id with ps", "there is no thread %d",
-				      subject.id);
-	case EBUSY:
-		return error_with_fix(code, "stop the other profiler",
-				      "cannot open %s: another program holds the counters", name);
-	default:
-		errno = code;
-		return error_from_errno("the kernel refuses to open %s", name);
-	}
 }
 
 int event_try_open(struct perf_event_attr *attr, struct subject subject, int cpu, int group_fd)
@@ -107,33 +41,122 @@ struct error *event_open(const char *name, struct perf_event_attr *attr, struct 
 			 int cpu, int *fd)
 {
 	*fd = event_try_open(attr, subject, cpu, -1);
-	return *fd < 0 ? refusal(name, attr, subject, errno) : NULL;
+	return *fd < 0 ? event_refusal(name, attr, subject, errno) : NULL;
+}
+
+static struct error *try_once(const struct event *bound, bool for_sampling)
+{
+	struct perf_event_attr attr = event_attr(bound);
+	struct subject subject = event_is_uncore(bound) ? EVERYTHING : THREAD(0);
+	int cpu = event_is_uncore(bound) || bound->needs_cpu ? bound->pmu->cpus.items[0] : -1;
+	AUTO_CLOSE int fd = -1;
+
+	attr.sample_period = for_sampling ? 1000000 : 0;
+	return event_open(bound->name, &attr, subject, cpu, &fd);
+}
+
+/* Succeeds if some kind of core has the event and none objects to how it is asked for. */
+static struct error *try_on_each_core(struct event *event, bool for_sampling)
+{
+	AUTO_PTR(error_free) struct error *absence = NULL;
+	unsigned absent = event->absent_cores;
+	struct event bound;
+
+	if (!event_needs_core_pmu(event) || !pmu_is_hybrid())
+		return try_once(event, for_sampling);
+	for (size_t kind = 0; kind < pmu_cores()->count; kind++) {
+		if (!event_for_core(event, kind, &bound))
+			continue;
+
+		struct error *error = try_once(&bound, for_sampling);
+
+		if (!error)
+			continue;
+		if (error->code != ENOENT || event->precision)
+			return error;
+		absent |= BIT(kind);
+		error_free(absence);
+		absence = error;
+	}
+	if (absent == BIT(pmu_cores()->count) - 1)
+		return TAKE(absence);
+	event->absent_cores = absent;
+	return NULL;
 }
 
 /* Without the kernel's share these would always read 0. */
 static bool happens_only_in_kernel(const struct event *event)
 {
-	return event->type == PERF_TYPE_SOFTWARE &&
-	       (event->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-		event->config == PERF_COUNT_SW_CPU_MIGRATIONS);
+	return event->type == PERF_TYPE_TRACEPOINT ||
+	       (event->type == PERF_TYPE_SOFTWARE &&
+		(event->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+		 event->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+		 event->config == PERF_COUNT_SW_CGROUP_SWITCHES));
 }
 
-static struct error *try_once(const struct event *event, bool for_sampling)
+static bool may_narrow(const struct event *event)
 {
-	struct perf_event_attr attr = event_attr(event);
-	AUTO_CLOSE int fd = -1;
+	/* Other PMUs cannot tell user code from the kernel. */
+	return !event->scope_chosen && !event->kernel_hidden && !happens_only_in_kernel(event) &&
+	       (!event->pmu || event->pmu->is_core);
+}
 
-	attr.sample_period = for_sampling ? 1000000 : 0;
-	return event_open(event->name, &attr, THREAD(0), -1, &fd);
+/* Ask for a little less, in a way that may overcome the refusal. False if there is none left. */
+static bool give_way(struct event *event, int code)
+{
+	if (code == EACCES && may_narrow(event))
+		event->exclude_kernel = event->exclude_hypervisor = event->kernel_hidden = true;
+	else if (event->most_precise && event->precision)
+		event->precision--;
+	else if (code == ENOENT && !event->needs_cpu && event_needs_core_pmu(event) &&
+		 pmu_is_hybrid())
+		event->needs_cpu = true; /* Arm before Linux 6.6 takes no PMU in the config */
+	else
+		return false;
+	return true;
+}
+
+static struct error *negotiate(struct event *event, bool for_sampling)
+{
+	struct error *error;
+
+	while ((error = try_on_each_core(event, for_sampling)) && give_way(event, error->code))
+		error_free(error);
+	return error;
+}
+
+/* The kernel has the same few codes for a missing event and for one that is asked too much of. */
+static struct error *explain_further(struct error *error, struct event event, bool for_sampling)
+{
+	uint8_t precision = event.precision;
+
+	event.precision = 0;
+	if (precision && !error_ignore(negotiate(&event, true))) {
+		error_free(error);
+		return error_with_fix(EOPNOTSUPP, "use :P, for the most precise sampling on offer",
+				      "this machine cannot sample %s that precisely", event.name);
+	}
+	if (for_sampling && !error_ignore(negotiate(&event, false))) {
+		error_free(error);
+		return error_with_fix(ENOENT, "count it with bprof stat, or sample another event",
+				      "this machine can count %s, but not sample it", event.name);
+	}
+	return error;
 }
 
 struct error *event_probe(struct event *event, bool for_sampling)
 {
-	struct error *error = try_once(event, for_sampling);
+	/* Precision is about samples, and x86 refuses it without them. */
+	if (!for_sampling)
+		event->precision = 0;
+	else if (event->most_precise)
+		event->precision = event_needs_core_pmu(event) ? HIGHEST_PRECISION : 0;
 
-	if (!error || error->code != EACCES || event->scope_chosen || happens_only_in_kernel(event))
+	struct event asked = *event;
+	struct error *error = negotiate(event, for_sampling);
+
+	if (!error || (error->code != ENOENT && error->code != EINVAL))
 		return error;
-	error_free(error);
-	event->exclude_kernel = event->kernel_hidden = true;
-	return try_once(event, for_sampling);
+	asked.precision = event->precision;
+	return explain_further(error, asked, for_sampling);
 }
