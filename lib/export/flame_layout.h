@@ -1,0 +1,35 @@
+/* Stacks merged by function into rows of boxes, the costliest leftmost. */
+#pragma once
+
+#include "export/flame_stacks.h"
+
+enum { FLAME_MOST_ROWS = 250 };
+
+struct flame_cost {
+	struct weight now;
+	uint64_t before; /* in the baseline */
+};
+
+/* In a comparison a box is as wide as both its costs, so what is gone still has a place. */
+static inline double flame_extent(const struct flame_cost *cost)
+{
+	return (double)cost->now.value + (double)cost->before;
+}
+
+struct flame_box {
+	struct flame_cost cost;
+	double start; /* in the unit of its extent */
+	uint32_t function;
+	uint16_t row;	  /* 0 for the root */
+	bool is_inlined;  /* everywhere that the box stands for */
+	bool hides_deeper; /* it is in the last row, and its stacks go on */
+};
+
+struct flame_layout {
+	VEC(struct flame_box) boxes; /* by row, then from the left; the root is always there */
+	bool is_whole;		     /* no box was left out */
+};
+
+/* Leaves out boxes under `least_share` of the root, without spending time on what they hold. */
+void flame_lay_out(struct flame_layout *layout, const struct flame_stacks *stacks, bool reversed,
+		   double least_share);
