@@ -92,7 +92,7 @@ static struct ending add_user_frames(struct walker *walker, struct live_thread *
 	/* A kernel thread, or a process that has let go of its memory, has no user frames. */
 	if (sample->in_kernel && !sample->register_abi)
 		return profile_run(walker->profile)->call_graph == CALL_GRAPH_NONE ? cut : whole;
-	arch->read_registers(sample->registers, &walk.regs);
+	arch_read_registers(arch, stream->register_mask, sample->registers, &walk.regs);
 	walk.site = site_at(&walker->sites, process, sample->in_kernel ? walk.regs.pc : sample->ip,
 			    false);
 	if (!walk.site.frame) {
