@@ -36,6 +36,16 @@ void buffer_printf(buffer *out, const char *format, ...)
 	buffer_puts(out, text);
 }
 
+void buffer_decimal(buffer *out, uint64_t value)
+{
+	size_t size = 1;
+
+	for (uint64_t rest = value; rest >= 10; rest /= 10)
+		size++;
+	for (char *digits = buffer_extend(out, size); size; value /= 10)
+		digits[--size] = (char)('0' + value % 10);
+}
+
 void buffer_uint(buffer *out, uint64_t value, size_t size)
 {
 	value = htole64(value);

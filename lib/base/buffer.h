@@ -14,6 +14,9 @@ void buffer_puts(buffer *out, const char *text);
 void buffer_repeat(buffer *out, char c, size_t count);
 void buffer_printf(buffer *out, const char *format, ...) PRINTF(2);
 
+/* In decimal, many times faster than buffer_printf. */
+void buffer_decimal(buffer *out, uint64_t value);
+
 /* The counterparts of cursor_uint and cursor_varint. */
 void buffer_uint(buffer *out, uint64_t value, size_t size);
 void buffer_varint(buffer *out, uint64_t value);

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 /* Deeper values share a line, so that a row of a table reads as one. */
@@ -30,15 +29,22 @@ static void new_line(buffer *out, size_t depth)
 	buffer_repeat(out, ' ', 2 * depth);
 }
 
+static bool is_indented(const struct json *json)
+{
+	return !json->compact && json->depth && json->depth <= LAST_INDENTED_DEPTH;
+}
+
 static void begin_value(struct json *json, const char *key)
 {
 	if (json->has_items)
-		buffer_puts(json->out, json->depth > LAST_INDENTED_DEPTH ? ", " : ",");
-	if (json->depth && json->depth <= LAST_INDENTED_DEPTH)
+		vec_push(json->out, ',');
+	if (is_indented(json))
 		new_line(json->out, json->depth);
+	else if (json->has_items && !json->compact)
+		vec_push(json->out, ' ');
 	if (key) {
 		add_quoted(json->out, key);
-		buffer_puts(json->out, ": ");
+		buffer_puts(json->out, json->compact ? ":" : ": ");
 	}
 	json->has_items = true;
 }
@@ -53,7 +59,7 @@ void json_open(struct json *json, const char *key, char bracket)
 
 void json_close(struct json *json, char bracket)
 {
-	if (json->has_items && json->depth <= LAST_INDENTED_DEPTH)
+	if (json->has_items && is_indented(json))
 		new_line(json->out, json->depth - 1);
 	vec_push(json->out, bracket);
 	json->has_items = true;
@@ -80,7 +86,26 @@ void json_string(struct json *json, const char *key, const char *text)
 void json_uint(struct json *json, const char *key, uint64_t value)
 {
 	begin_value(json, key);
-	buffer_printf(json->out, "%" PRIu64, value);
+	buffer_decimal(json->out, value);
+}
+
+void json_int(struct json *json, const char *key, int64_t value)
+{
+	begin_value(json, key);
+	if (value < 0)
+		vec_push(json->out, '-');
+	buffer_decimal(json->out, value < 0 ? -(uint64_t)value : (uint64_t)value);
+}
+
+void json_millionths(struct json *json, const char *key, uint64_t value)
+{
+	uint32_t rest = value % 1000000;
+
+	json_uint(json, key, value / 1000000);
+	if (rest)
+		vec_push(json->out, '.');
+	for (; rest; rest = rest % 100000 * 10)
+		vec_push(json->out, (char)('0' + rest / 100000));
 }
 
 void json_number(struct json *json, const char *key, double value)

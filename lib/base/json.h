@@ -8,6 +8,7 @@
 
 struct json {
 	buffer *out;
+	bool compact; /* no spaces, and one line */
 	unsigned depth;
 	bool has_items; /* in the innermost open object or array */
 };
@@ -19,6 +20,10 @@ void json_close(struct json *json, char bracket);
 /* NULL is written as null. */
 void json_string(struct json *json, const char *key, const char *text);
 void json_uint(struct json *json, const char *key, uint64_t value);
+void json_int(struct json *json, const char *key, int64_t value);
+
+/* Exactly value / 1,000,000. */
+void json_millionths(struct json *json, const char *key, uint64_t value);
 
 /* NaN is written as null. */
 void json_number(struct json *json, const char *key, double value);

@@ -10,7 +10,7 @@ void memory_on_exhaustion(void (*handler)(void))
 	on_exhaustion = handler;
 }
 
-static void *or_die(void *allocated)
+void *memory_check(void *allocated)
 {
 	if (allocated)
 		return allocated;
@@ -21,24 +21,24 @@ static void *or_die(void *allocated)
 
 void *memory_new(size_t count, size_t size)
 {
-	return or_die(calloc(MAX(count, 1), size));
+	return memory_check(calloc(MAX(count, 1), size));
 }
 
 void *memory_resize(void *old, size_t count, size_t size)
 {
-	return or_die(reallocarray(old, MAX(count, 1), size));
+	return memory_check(reallocarray(old, MAX(count, 1), size));
 }
 
 char *string_copy(const char *text)
 {
-	return or_die(strdup(text));
+	return memory_check(strdup(text));
 }
 
 char *string_vformat(const char *format, va_list arguments)
 {
 	char *text;
 
-	return or_die(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+	return memory_check(vasprintf(&text, format, arguments) < 0 ? NULL : text);
 }
 
 char *string_format(const char *format, ...)

@@ -12,6 +12,9 @@
 /* The handler must not return. Without one, exhaustion aborts. */
 void memory_on_exhaustion(void (*handler)(void));
 
+/* For what a library allocated: NULL counts as exhaustion. */
+__attribute__((returns_nonnull)) void *memory_check(void *allocated);
+
 /* Zeroed. */
 __attribute__((returns_nonnull)) void *memory_new(size_t count, size_t size);
 #define NEW(type) ((type *)memory_new(1, sizeof(type)))

@@ -16,6 +16,7 @@ enum {
 struct store_writer {
 	int fd;
 	const char *name;
+	buffer *memory; /* if set, takes the place of the file */
 	uint64_t bytes_written;
 	ZSTD_CCtx *zstd;
 	size_t rows_written[TABLE_COUNT];
@@ -28,7 +29,21 @@ struct store_writer {
 static struct error *write_bytes(struct store_writer *writer, const buffer *bytes)
 {
 	writer->bytes_written += bytes->count;
-	return file_write_all(writer->fd, writer->name, bytes->items, bytes->count);
+	if (!writer->memory)
+		return file_write_all(writer->fd, writer->name, bytes->items, bytes->count);
+	buffer_add(writer->memory, bytes->items, bytes->count);
+	return NULL;
+}
+
+static struct error *begin(struct store_writer *writer)
+{
+	writer->zstd = memory_check(ZSTD_createCCtx());
+	for (enum table_id table = 0; table < TABLE_COUNT; table++)
+		writer->rows_written[table] = table_formats[table].has_blank_row;
+
+	buffer_add(&writer->chunk, STORE_MAGIC, STORE_MAGIC_BYTES);
+	buffer_uint(&writer->chunk, STORE_VERSION, 4);
+	return write_bytes(writer, &writer->chunk);
 }
 
 struct error *store_writer_open(int fd, const char *name, struct store_writer **out)
@@ -37,15 +52,7 @@ struct error *store_writer_open(int fd, const char *name, struct store_writer **
 
 	writer->fd = fd;
 	writer->name = name;
-	writer->zstd = ZSTD_createCCtx();
-	if (!writer->zstd)
-		return error_new(ENOMEM, "out of memory");
-	for (enum table_id table = 0; table < TABLE_COUNT; table++)
-		writer->rows_written[table] = table_formats[table].has_blank_row;
-
-	buffer_add(&writer->chunk, STORE_MAGIC, STORE_MAGIC_BYTES);
-	buffer_uint(&writer->chunk, STORE_VERSION, 4);
-	TRY(write_bytes(writer, &writer->chunk));
+	TRY(begin(writer));
 	*out = TAKE(writer);
 	return NULL;
 }
@@ -176,6 +183,19 @@ struct error *store_flush(struct store_writer *writer, struct profile *profile)
 	}
 	profile->samples.count = 0;
 	return NULL;
+}
+
+void store_encode(const struct profile *profile, buffer *out)
+{
+	AUTO_PTR(store_writer_free) struct store_writer *writer = NEW(struct store_writer);
+	struct profile copy = *profile; /* flushing forgets the samples */
+
+	writer->name = "the profile";
+	writer->memory = out;
+
+	/* With no file involved, only zstd's allocations can fail. */
+	if (error_ignore(begin(writer) ?: store_flush(writer, &copy)))
+		memory_check(NULL);
 }
 
 void *store_add_record(struct store_writer *writer, size_t size)

@@ -1,6 +1,7 @@
 /* Appends a growing profile to a data file, so that every prefix of the file is a valid profile. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "profile/profile.h"
 
@@ -16,6 +17,9 @@ DEFINE_AUTO_PTR(store_writer_free, struct store_writer)
  * memory must not grow with time. After an error the writer is of no further use.
  */
 MUST_CHECK struct error *store_flush(struct store_writer *writer, struct profile *profile);
+
+/* Append a whole data file that holds the profile as it is. */
+void store_encode(const struct profile *profile, buffer *out);
 
 /* Room for a kernel record in a raw recording. The caller fills it before the next call. */
 void *store_add_record(struct store_writer *writer, size_t size);
