@@ -33,7 +33,6 @@ struct capture {
 	int file_again;
 	struct cpu_times times;
 	enum phase phase;
-	bool has_met_crowd;
 	uint64_t launched;
 	uint64_t next_flush;
 	uint64_t next_check;
@@ -330,18 +329,21 @@ static void end_sampling(struct capture *capture)
 /*
  * Among hundreds of busy threads, one more gets too little of the CPU to keep up; but the kernel
  * shares the CPUs between sessions first. The program stays with the terminal and its signals.
- * This fails, harmlessly, where bprof leads a shell's job.
+ * That is no help where bprof leads a shell's job or runs in a container: there the relay is.
  */
-static void stand_apart_from_crowd(struct capture *capture)
+static void brace_for_crowd(struct capture *capture)
 {
-	const struct recorder *recorder = &capture->recorder;
+	struct recorder *recorder = &capture->recorder;
+	size_t threads = recorder->ingest.tasks.threads.count;
 
-	if (capture->has_met_crowd || recorder->ingest.tasks.threads.count <
-					      CROWD_PER_CPU * recorder->sampler.rings.cpus.count)
+	if (threads < CROWD_PER_CPU * recorder->sampler.rings.cpus.count)
 		return;
-	capture->has_met_crowd = true;
-	if (capture->options->command && !captures_system(capture->options))
-		setsid();
+	if (!recorder->relay) {
+		recorder->relay = relay_new(&recorder->sampler.rings, &recorder->profile);
+		if (capture->options->command && !captures_system(capture->options))
+			setsid();
+	}
+	relay_match(recorder->relay, threads);
 }
 
 struct error *capture_run(struct capture *capture)
@@ -350,6 +352,7 @@ struct error *capture_run(struct capture *capture)
 	struct pollfd watched[] = { { .fd = capture->signals.fd, .events = POLLIN },
 				    { .fd = recorder->sampler.rings.poll_fd, .events = POLLIN } };
 
+	brace_for_crowd(capture);
 	while (!recorder->write_failure && !keep_schedule(capture, sys_now())) {
 		uint64_t now = sys_now(), left = deadline(capture) - MIN(now, deadline(capture));
 
@@ -358,7 +361,7 @@ struct error *capture_run(struct capture *capture)
 		if (watched[0].revents && handle_signals(capture))
 			break;
 		recorder_drain(recorder);
-		stand_apart_from_crowd(capture);
+		brace_for_crowd(capture);
 	}
 	end_sampling(capture);
 	sys_relax();

@@ -73,6 +73,7 @@ struct error *recorder_open(struct recorder *recorder, const struct recorder_opt
 
 void recorder_close(struct recorder *recorder)
 {
+	relay_free(recorder->relay);
 	error_free(recorder->write_failure);
 	store_writer_free(recorder->writer);
 	counters_free(&recorder->counters);
@@ -237,7 +238,9 @@ void recorder_drain(struct recorder *recorder)
 		profile_run(&recorder->profile)->traits & RUN_RAW ? SIZE_MAX : 0;
 	completion_begin_drain(&recorder->ingest.walker.completion);
 
-	struct ring_fill fill = ring_set_drain(&recorder->sampler.rings, take, recorder);
+	struct ring_fill fill = recorder->relay
+					? relay_drain(recorder->relay, take, recorder)
+					: ring_set_drain(&recorder->sampler.rings, take, recorder);
 	uint64_t now = sys_now();
 
 	if (recorder->copier)

@@ -1,6 +1,7 @@
 /* The path from the rings to the file. Private to this folder. */
 #pragma once
 
+#include "capture/relay.h"
 #include "event/counters.h"
 #include "event/sampler.h"
 #include "ingest/ingest.h"
@@ -9,6 +10,7 @@
 struct recorder {
 	struct profile profile;
 	struct sampler sampler;
+	struct relay *relay; /* once there is a crowd */
 	struct counters counters;
 	struct ingest ingest;
 	struct stack_copier *copier;

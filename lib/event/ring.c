@@ -51,29 +51,51 @@ struct error *ring_connect(const struct ring *ring, int event_fd)
 	return NULL;
 }
 
+uint64_t ring_written(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+uint64_t ring_freed(const struct ring *ring)
+{
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
+}
+
+void ring_free_from(struct ring *ring, uint64_t position, size_t size)
+{
+	__sync_bool_compare_and_swap(&ring->control->data_tail, position, position + size);
+}
+
+struct cursor ring_record_at(const struct ring *ring, uint64_t position, uint64_t written,
+			     buffer *unwrapped)
+{
+	if (position == written)
+		return cursor_over(NULL, 0);
+
+	/* Records are aligned to 8 bytes, so a header never wraps. */
+	const char *data = (const char *)ring->control + ring->control->data_offset;
+	size_t at = position & (ring->size - 1), before_end = ring->size - at;
+	size_t size = ((const volatile struct perf_event_header *)(data + at))->size;
+
+	size = MIN(size, written - position);
+	if (size <= before_end)
+		return cursor_over(data + at, size);
+	unwrapped->count = 0;
+	buffer_add(unwrapped, data + at, before_end);
+	buffer_add(unwrapped, data, size - before_end);
+	return cursor_over(unwrapped->items, size);
+}
+
 size_t ring_refresh(struct ring *ring)
 {
-	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	ring->head = ring_written(ring);
 	return ring->head - ring->tail;
 }
 
 struct cursor ring_peek(struct ring *ring)
 {
-	if (ring->tail == ring->head)
-		return cursor_over(NULL, 0);
-
-	/* Records are aligned to 8 bytes, so a header never wraps. */
-	const char *data = (const char *)ring->control + ring->control->data_offset;
-	size_t at = ring->tail & (ring->size - 1);
-	size_t size = ((const struct perf_event_header *)(data + at))->size;
-	size_t before_end = ring->size - at;
-
-	if (size <= before_end)
-		return cursor_over(data + at, size);
-	ring->unwrapped.count = 0;
-	buffer_add(&ring->unwrapped, data + at, before_end);
-	buffer_add(&ring->unwrapped, data, size - before_end);
-	return cursor_over(ring->unwrapped.items, size);
+	return ring_record_at(ring, ring->tail, ring->head, &ring->unwrapped);
 }
 
 void ring_pop(struct ring *ring, struct cursor record)

@@ -1,6 +1,6 @@
 /*
  * One CPU's ring buffer. It is owned by an idle event on bprof itself, so it stays pollable
- * whichever of the watched threads end. One reader per ring.
+ * whichever of the watched threads end.
  */
 #pragma once
 
@@ -30,6 +30,18 @@ size_t ring_refresh(struct ring *ring);
 /* The oldest unread record as of the last refresh, or an empty cursor. Valid until ring_pop. */
 struct cursor ring_peek(struct ring *ring);
 void ring_pop(struct ring *ring, struct cursor record);
+
+/*
+ * For several readers at once, instead of the above. Positions count bytes from the ring's birth.
+ * A record that was read at a position is sound only if ring_freed is still there afterwards.
+ */
+uint64_t ring_written(const struct ring *ring);
+uint64_t ring_freed(const struct ring *ring);
+struct cursor ring_record_at(const struct ring *ring, uint64_t position, uint64_t written,
+			     buffer *unwrapped);
+
+/* Give a record's place back to the kernel, unless another reader has. */
+void ring_free_from(struct ring *ring, uint64_t position, size_t size);
 
 /* An event that counts nothing, for carrying records. */
 struct perf_event_attr ring_dummy_attr(void);

@@ -78,6 +78,14 @@ static bool load(struct candidate *candidate, uint64_t until)
 	return candidate->record.left && candidate->time <= until;
 }
 
+void ring_set_note_fill(const struct ring_set *set, const struct ring *ring, double share,
+			struct ring_fill *fill)
+{
+	double *fullest = (ring - set->rings.items) % 2 ? &fill->news : &fill->samples;
+
+	*fullest = MAX(*fullest, share);
+}
+
 struct ring_fill ring_set_drain(struct ring_set *set, record_sink *sink, void *context)
 {
 	/*
@@ -88,11 +96,10 @@ struct ring_fill ring_set_drain(struct ring_set *set, record_sink *sink, void *c
 	struct ring_fill fill = { 0 };
 
 	vec_each(ring, &set->rings) {
-		double *fullest = (ring - set->rings.items) % 2 ? &fill.news : &fill.samples;
 		double share = (double)ring_refresh(ring) / (double)ring->size;
 		struct candidate candidate = { .ring = ring };
 
-		*fullest = MAX(*fullest, share);
+		ring_set_note_fill(set, ring, share, &fill);
 		if (load(&candidate, until))
 			vec_push(&set->waiting, candidate);
 	}

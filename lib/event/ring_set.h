@@ -44,5 +44,8 @@ struct ring_fill {
 	double news;
 };
 
+void ring_set_note_fill(const struct ring_set *set, const struct ring *ring, double share,
+			struct ring_fill *fill);
+
 /* Pass on every record written before the call, oldest first. Never blocks. */
 struct ring_fill ring_set_drain(struct ring_set *set, record_sink *sink, void *context);
