@@ -4,6 +4,8 @@
  */
 #include "export/flame_layout.h"
 
+#include "base/map.h"
+
 #include <string.h>
 
 struct member {

@@ -10,6 +10,11 @@ struct placing {
 	uint32_t node;
 };
 
+struct grouped_sample {
+	uint64_t group;
+	size_t sample;
+};
+
 struct builder {
 	struct flame_stacks *stacks;
 	const struct view *view;
@@ -147,7 +152,7 @@ static uint32_t add_group(struct builder *builder, enum grouping by, uint32_t id
 static void add_grouped_samples(struct builder *builder, enum grouping by, id_vec *nodes)
 {
 	const struct profile *profile = builder->view->profile;
-	AUTO_VEC VEC(struct { uint64_t group, sample; }) order = { 0 };
+	AUTO_VEC VEC(struct grouped_sample) order = { 0 };
 	uint32_t root = 0;
 
 	vec_each(sample, &profile->samples)
