@@ -61,13 +61,13 @@ static struct error *write_export(const struct settings *settings,
 				  const struct profile *profile)
 {
 	struct export_options options = { .by = settings->by,
-					  .weigh_by_value = settings->weight == WEIGHT_VALUE };
+					  .weight = settings->weight == WEIGHT_VALUE ? WEIGH_VALUE : WEIGH_AS_USUAL };
 	AUTO(view_free) struct view view = { 0 };
 	AUTO_BUFFER buffer bytes = { 0 };
 
 	TRY(view_open(&view, profile, view_settings));
 	print_warnings(profile);
-	if (!options.weigh_by_value)
+	if (options.weight != WEIGH_VALUE)
 		note_unseen_kernel(&view);
 	format->write(&view, &options, &bytes);
 	return save(settings->output, &bytes);

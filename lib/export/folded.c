@@ -93,7 +93,7 @@ void folded_write(const struct view *view, const struct export_options *options,
 	vec_each(sample, &view->profile->samples) {
 		uint32_t node = tree.node_of_stack.items[sample->stack];
 		uint64_t key = key_of_pair(group_of(view->profile, sample, options->by), node);
-		uint64_t weight = options->weigh_by_value ? sample->value : sample->count;
+		uint64_t weight = options->weight == WEIGH_VALUE ? sample->value : sample->count;
 
 		if (view_includes(view, sample) && node)
 			map_add(&weights, key, weight);

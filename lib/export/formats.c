@@ -1,23 +1,84 @@
 #include "export/export.h"
 
+#include "base/text.h"
+
 #include <errno.h>
-#include <string.h>
+#include <libdeflate.h>
+
+/* Higher levels take three times as long, to save a tenth. */
+enum { GZIP_LEVEL = 1 };
 
 static const struct export_format formats[] = {
-	{ "folded", folded_write },
+	{ "folded", folded_write, FORMAT_COMPARES | FORMAT_GROUPS | FORMAT_WEIGHS },
+	{ "bprof", bprof_data_write, FORMAT_BINARY },
 };
+
+/* The names of the formats that have all of the traits, after `lead`. */
+static const char *list_formats(buffer *out, const char *lead, unsigned traits)
+{
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		if ((formats[i].traits & traits) == traits)
+			buffer_printf(out, "%s %s", out->count ? "," : lead, formats[i].name);
+	return buffer_string(out);
+}
 
 struct error *export_find(const char *name, const struct export_format **format)
 {
 	AUTO_BUFFER buffer choices = { 0 };
 
-	for (*format = formats; *format < formats + COUNT_OF(formats); ++*format) {
-		if (name && !strcmp(name, (*format)->name))
+	for (*format = formats; name && *format < formats + COUNT_OF(formats); ++*format)
+		if (!strcmp(name, (*format)->name))
 			return NULL;
-		buffer_printf(&choices, "%s --format %s", choices.count ? "," : "use",
-			      (*format)->name);
-	}
+
+	const char *fix = list_formats(&choices, "use --format", 0);
+
 	if (!name)
-		return error_with_fix(EINVAL, buffer_string(&choices), "no format is given");
-	return error_with_fix(EINVAL, buffer_string(&choices), "there is no format '%s'", name);
+		return error_with_fix(EINVAL, fix, "no format is given");
+	return error_with_fix(EINVAL, fix, "there is no format '%s'", name);
+}
+
+static struct error *require(const struct export_format *format, enum format_trait trait,
+			     const char *option)
+{
+	AUTO_BUFFER buffer choices = { 0 };
+
+	if (format->traits & trait)
+		return NULL;
+	return error_with_fix(EINVAL,
+			      list_formats(&choices, "leave it out, or use --format", trait),
+			      "the %s format has no way to show %s", format->name, option);
+}
+
+struct error *export_check(const struct export_format *format, const struct export_options *options,
+			   bool has_baseline)
+{
+	if (has_baseline)
+		TRY(require(format, FORMAT_COMPARES, "a difference (--base)"));
+	if (options->by != BY_NOTHING)
+		TRY(require(format, FORMAT_GROUPS, "extra root frames (--by)"));
+	if (options->weight == WEIGH_SAMPLES)
+		TRY(require(format, FORMAT_WEIGHS, "only counts of samples (--weight)"));
+	return NULL;
+}
+
+static void gzip(const buffer *plain, buffer *out)
+{
+	struct libdeflate_compressor *packer =
+		memory_check(libdeflate_alloc_compressor(GZIP_LEVEL));
+	size_t room = libdeflate_gzip_compress_bound(packer, plain->count);
+
+	vec_reserve(out, room);
+	out->count = libdeflate_gzip_compress(packer, plain->items, plain->count, out->items, room);
+	libdeflate_free_compressor(packer);
+}
+
+void export_file(const struct export_format *format, const char *name, const struct view *view,
+		 const struct export_options *options, buffer *out)
+{
+	bool is_gzipped = format->traits & FORMAT_GZIPPED || ends_with(name, ".gz");
+	AUTO_BUFFER buffer plain = { 0 };
+
+	format->write(view, options, is_gzipped ? &plain : out);
+	if (is_gzipped)
+		gzip(&plain, out);
 }
