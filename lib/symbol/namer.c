@@ -318,7 +318,7 @@ void name_frames(struct binaries *binaries, struct progress progress)
 {
 	struct namer namer = { binaries, binaries->profile, PTHREAD_MUTEX_INITIALIZER,
 			       .progress = progress,
-			       .again = !debug_search_is_usual(binaries->search) };
+			       .again = !binaries->is_live && !debug_search_is_usual(binaries->search) };
 
 	binaries_drop_overwritten(binaries);
 	plan_jobs(&namer);
