@@ -2,15 +2,17 @@
 
 #include "analyze/quality.h"
 #include "base/file.h"
+#include "import/import.h"
 #include "ingest/ingest.h"
+#include "load/merge.h"
+#include "load/strangers.h"
 #include "store/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#define MAX_PIPED_BYTES (4096 * MIB)
+enum { TELLTALE_BYTES = 4 * KIB };
 
 static bool replay(void *context, struct cursor records)
 {
@@ -56,50 +58,75 @@ static struct error *complete(struct cursor file, const char *name, struct profi
 	return NULL;
 }
 
-static struct error *not_a_profile(struct cursor file, const char *name)
+static struct error *load_own(struct input *input, struct profile *profile,
+			      const struct naming *naming)
 {
-	const char *fix = "make a profile with: bprof record -- COMMAND";
+	AUTO(mapped_file_close) struct mapped_file mapped = { 0 };
 
-	if (!file.left)
-		return error_with_fix(EINVAL, fix, "%s is empty", name);
-	if (cursor_skip(&file, ELFMAG))
-		return error_suggest(error_new(EINVAL, "%s is a program, not a profile", name),
-				     "to profile it, run: bprof run %s", name);
-	if (cursor_skip(&file, "PERFILE2"))
-		return error_with_fix(EINVAL, fix, "%s is a perf.data file, not a bprof profile",
-				      name);
-	return error_with_fix(EINVAL, fix, "%s is not a bprof profile", name);
+	TRY(input_make_seekable(input));
+	TRY(mapped_file_from_fd(&mapped, input->fd, input->name));
+
+	struct cursor file = cursor_over(mapped.bytes, mapped.size);
+
+	TRY(store_read(&file, input->name, profile));
+	return complete(file, input->name, profile, naming);
 }
 
-static struct error *load_bytes(struct cursor file, const char *name, struct profile *profile,
+static struct error *import_text(struct input *input, struct profile *profile)
+{
+	AUTO(text_input_free) struct text_input lines;
+
+	text_input_open(&lines, input);
+
+	AUTO_FREE char *preview = text_input_preview(&lines);
+
+	if (folded_recognise(preview))
+		return folded_read(&lines, profile);
+	return refuse_unknown(preview, input->name);
+}
+
+static struct error *import(struct input *input, struct cursor start, struct profile *profile,
+			    const struct naming *naming)
+{
+	(void)naming;
+	TRY(refuse_known_stranger(start, input->name));
+	if (looks_like_text(start))
+		return import_text(input, profile);
+	return refuse_unknown(NULL, input->name);
+}
+
+static struct error *load_input(struct input *input, struct profile *profile,
 				const struct naming *naming)
 {
-	if (!store_recognise(file))
-		return not_a_profile(file, name);
-	TRY(store_read(&file, name, profile));
-	return complete(file, name, profile, naming);
+	struct cursor start = input_peek(input, TELLTALE_BYTES);
+
+	if (!start.left && input->is_cut)
+		return error_with_fix(EINVAL, "copy or make the file again",
+				      "%s is a gzip file that is cut or damaged at its start",
+				      input->name);
+	if (store_recognise(start))
+		return load_own(input, profile, naming);
+	profile_run(profile)->traits = RUN_IMPORTED | RUN_FINISHED;
+	vec_resize(&profile->frame_locations, 1);
+	return import(input, start, profile, naming);
 }
 
 struct error *load_profile_from(int fd, const char *name, struct profile *profile,
 				const struct naming *naming)
 {
-	AUTO(mapped_file_close) struct mapped_file mapped = { 0 };
-	AUTO_BUFFER buffer piped = { 0 };
-	struct stat status;
+	struct input input;
 
-	if (!fstat(fd, &status) && S_ISREG(status.st_mode)) {
-		TRY(mapped_file_from_fd(&mapped, fd, name));
-		return load_bytes(cursor_over(mapped.bytes, mapped.size), name, profile, naming);
-	}
+	input_open(&input, fd, name);
 
-	/* Look at the start first: a device may have no end. */
-	struct error *error = file_read_all(fd, name, 0, &piped);
+	AUTO_PTR(error_free) struct error *error = load_input(&input, profile, naming);
 
-	if (error && error->code != EFBIG)
-		return error;
-	if (error_ignore(error) && store_recognise(cursor_over(piped.items, piped.count)))
-		TRY(file_read_all(fd, name, MAX_PIPED_BYTES, &piped));
-	return load_bytes(cursor_over(piped.items, piped.count), name, profile, naming);
+	if (input.is_cut)
+		profile_warn(profile, "damaged-file", "copy or make the file again",
+			     "the gzip stream of %s is cut or damaged; this is the part before",
+			     name);
+
+	/* A read that failed explains whatever else went wrong. */
+	return input_close(&input) ?: TAKE(error);
 }
 
 struct error *load_profile(const char *path, struct profile *profile, const struct naming *naming)
@@ -116,4 +143,41 @@ struct error *load_profile(const char *path, struct profile *profile, const stru
 	if (fd < 0)
 		return error_from_errno("cannot open %s", path);
 	return load_profile_from(fd, path, profile, naming);
+}
+
+static bool has_metric_of(const struct profile *profile, const struct profile *other)
+{
+	if (profile->metrics.count < 2 || other->metrics.count < 2)
+		return true;
+
+	const struct metric *wanted = &other->metrics.items[1];
+
+	vec_each(metric, &profile->metrics)
+		if (metric->unit == wanted->unit &&
+		    !strcmp(profile_text(profile, metric->name), profile_text(other, wanted->name)))
+			return true;
+	return false;
+}
+
+struct error *load_profiles(const char *const *paths, struct profile *profile,
+			    const struct naming *naming)
+{
+	TRY(load_profile(paths[0], profile, naming));
+	if (!paths[1])
+		return NULL;
+
+	AUTO_PTR(merger_free) struct merger *merger = merger_new(profile);
+
+	for (const char *const *path = paths + 1; *path; path++) {
+		AUTO(profile_free) struct profile more;
+
+		profile_init(&more);
+		TRY(load_profile(*path, &more, naming));
+		if (!has_metric_of(&more, profile))
+			profile_warn(&more, "unlike-metrics", "choose one with --metric",
+				     "%s has no %s, so its samples are under another metric", *path,
+				     profile_text(profile, profile->metrics.items[1].name));
+		merger_add(merger, &more);
+	}
+	return NULL;
 }

@@ -1,0 +1,35 @@
+/* Builds a profile from a format whose frames already have names. */
+#pragma once
+
+#include "base/map.h"
+#include "profile/profile.h"
+
+struct builder {
+	struct profile *profile;
+	struct map metrics, modules, threads, processes;
+	id_vec frame_of_location;
+};
+
+void builder_free(struct builder *builder);
+
+/* Each of these finds its row, or adds it. */
+uint32_t builder_metric(struct builder *builder, const char *name, enum metric_unit unit);
+uint32_t builder_module(struct builder *builder, const char *path);
+uint32_t builder_thread(struct builder *builder, uint32_t pid, uint32_t tid, const char *name);
+
+/* Fills in the names. A mangled symbol is demangled, and any other is taken as it is. */
+uint32_t builder_function(struct builder *builder, const char *symbol, struct function function);
+
+/* The one frame that stands for a location where no address is known. "[cut]" is the cut mark. */
+uint32_t builder_frame(struct builder *builder, uint32_t location);
+
+/* A new frame. With location 0, it is left for name_frames. */
+uint32_t builder_frame_at(struct builder *builder, struct frame frame, uint32_t location);
+
+/* The frame of a bare name. */
+uint32_t builder_named_frame(struct builder *builder, const char *name);
+
+/* Of frames that are listed innermost first. With none, the stack is "[unknown]". */
+uint32_t builder_stack(struct builder *builder, const id_vec *frames);
+
+bool is_mangled(const char *symbol);

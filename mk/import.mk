@@ -1,0 +1,2 @@
+# libdeflate cannot unpack a stream piece by piece.
+LIBRARIES += -lz
