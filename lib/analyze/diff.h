@@ -29,8 +29,9 @@ struct diff_row {
 	const char *module;
 	const char *file;
 	const char *source; /* of a line */
-	const char *caller; /* of a function with several: the one that most of the change is under */
-	uint32_t line;	    /* in the head, if it is there */
+	const char
+		*caller; /* of a function with several: the one that most of the change is under */
+	uint32_t line;	 /* in the head, if it is there */
 	enum diff_status status;
 	double cost[SIDES];	  /* its own */
 	double cumulative[SIDES]; /* of a function */
@@ -51,14 +52,18 @@ static inline bool diff_is_significant(const struct diff_row *row)
 /* Fractions: 0.05 is 5%. */
 struct diff_options {
 	double threshold;     /* a smaller change of a function's own cost does not count */
-	double machine_noise; /* how far the machine's speed may have differed; < 0: by the metric */
+	double machine_noise; /* how far the machine's speed may have differed; < 0: by the metric
+			       */
 	double total[SIDES];  /* if not 0, scale the side's costs to add up to this */
 };
 #define DIFF_DEFAULTS ((struct diff_options){ .threshold = 0.05, .machine_noise = -1 })
 
 struct diff {
+	bool mixes_metrics; /* set it before diff_add, to compare the shares of any two */
+
 	const char *metric;
 	enum metric_unit unit;
+	bool counts_samples; /* because one side has nothing else */
 	uint64_t samples[SIDES];
 
 	/* Set by diff_judge. */
