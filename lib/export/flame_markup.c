@@ -26,10 +26,3 @@ void markup_fitted(buffer *out, const char *text, size_t width, enum text_cut cu
 	text_add_fitted(&fitted, text, width, cut);
 	markup_text(out, buffer_string(&fitted));
 }
-
-void markup_element(buffer *out, const char *opening, const char *text)
-{
-	buffer_printf(out, "<%s>", opening);
-	markup_text(out, text);
-	buffer_printf(out, "</%.*s>", (int)strcspn(opening, " "), opening);
-}

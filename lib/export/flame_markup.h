@@ -8,6 +8,3 @@ void markup_text(buffer *out, const char *text);
 
 /* The same in at most `width` columns. It is cut first, so no entity is ever split. */
 void markup_fitted(buffer *out, const char *text, size_t width, enum text_cut cut);
-
-/* <TAG ATTRIBUTES>text</TAG>, where `opening` is all that stands between the first brackets. */
-void markup_element(buffer *out, const char *opening, const char *text);
