@@ -11,7 +11,7 @@
 
 #define FIELD(name) offsetof(struct capture_options, name)
 
-static const char *const call_graph_names[] = { "auto", "dwarf", "fp", "none", NULL };
+static const char *const call_graph_names[] = { "auto", "dwarf", "fp", "none", "lbr", NULL };
 
 static struct error *option_events(const struct option_spec *option, const char *text, void *field)
 {
@@ -30,7 +30,7 @@ static struct error *option_frequency(const struct option_spec *option, const ch
 {
 	if (strcmp(text, "max") != 0)
 		return option_positive(option, text, field);
-	*(uint64_t *)field = sampler_fastest_rate();
+	*(uint64_t *)field = sampling_fastest_rate();
 	return NULL;
 }
 
@@ -76,6 +76,8 @@ static const struct option_spec record_options[] = {
 	  option_call_graph, call_graph_names },
 	{ 'g', NULL, NULL, "accepted for perf's sake: stacks are on already", 0, option_ignored,
 	  NULL },
+	{ 'b', "branch-any", NULL, "also keep the processor's records of the latest branches",
+	  FIELD(sampling.branches), option_flag, NULL },
 	{ 0, "no-bpf", NULL, "do not copy deep stacks with BPF, even as root", FIELD(no_bpf),
 	  option_flag, NULL },
 	{ 0, "raw", NULL, "store the kernel's records, and unwind when reporting", FIELD(raw),
@@ -107,6 +109,9 @@ static struct error *check_usage(const struct capture_options *options)
 				      "give a command or -p and -t, not both");
 	if (options->sampling.frequency && options->sampling.period)
 		return error_new(EINVAL, "give -F or -c, not both");
+	if (options->sampling.branches && options->sampling.call_graph == CALL_GRAPH_LBR)
+		return error_with_fix(EINVAL, "leave out --call-graph",
+				      "the processor keeps branches (-b) or calls (lbr), not both");
 	if (!strcmp(options->output, "-"))
 		return error_with_fix(EINVAL, "name a file or a named pipe",
 				      "cannot record to standard output, which is the program's");

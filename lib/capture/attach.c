@@ -8,6 +8,7 @@
 enum {
 	SPARE_DESCRIPTORS = 32,
 	MOST_SWITCHED_EVENTS = 4096, /* changing the copy size takes a system call for each */
+	THRONG = 1000, /* threads that, all busy at once, would overrun the rings at full size */
 	MOST_PASSES = 1000,
 	EVER = 1,
 };
@@ -167,7 +168,7 @@ static void economise(struct recorder *recorder, size_t threads)
 
 	if (threads * (sampler_per_thread(&recorder->sampler) + counters) >
 	    MIN(room, MOST_SWITCHED_EVENTS))
-		sampler_fix_copy_size(&recorder->sampler);
+		pace_fix(&recorder->sampler.pace, threads > THRONG);
 	if (threads * (sampler_per_thread(&recorder->sampler) + counters) > room) {
 		counters_give_up(&recorder->counters);
 		profile_warn(&recorder->profile, "no-counters",

@@ -1,5 +1,7 @@
 #include "ingest/walker.h"
 
+#include "ingest/branches.h"
+
 /* How a stack ended: short of its root, at it, or else at the stack of guessed callers. */
 struct ending {
 	bool is_whole;
@@ -18,6 +20,7 @@ void walker_free(struct walker *walker)
 	sites_free(&walker->sites);
 	completion_free(&walker->completion);
 	vec_free(&walker->frames);
+	map_free(&walker->branch_rows);
 }
 
 static void add_frame(struct walker *walker, struct frame frame)
@@ -107,6 +110,10 @@ static struct ending add_user_frames(struct walker *walker, struct live_thread *
 	walk.memory = (struct unwind_memory){ .base = walk.regs.value[arch->stack_pointer],
 					      .copy = sample->stack };
 	vec_push(&walker->frames, { walk.memory.base, walk.regs.pc, walk.site.frame });
+	if (profile_run(walker->profile)->call_graph == CALL_GRAPH_LBR)
+		return branches_walk(&walker->sites, process, sample->branches, &walker->frames)
+			       ? whole
+			       : cut;
 	if (sample->register_abi != PERF_SAMPLE_REGS_ABI_64)
 		return cut;
 
@@ -148,6 +155,9 @@ uint32_t walker_stack(struct walker *walker, struct live_thread *thread,
 	prefetch(record->sample.stack);
 	walker->frames.count = 0;
 	walker->met_unmapped_code = false;
+	if (profile_run(walker->profile)->call_graph != CALL_GRAPH_LBR)
+		branches_tally(&walker->sites, thread->process, record->sample.branches,
+			       &walker->branch_rows);
 	if (record->sample.in_kernel)
 		add_kernel_frames(walker, &record->sample);
 

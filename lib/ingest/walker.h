@@ -13,11 +13,13 @@ struct walker {
 	walked_vec frames; /* of the current sample, innermost first */
 	size_t deepest;	   /* bytes of stack walked since this was reset; SIZE_MAX once a copy fell
 			      short */
+	struct map branch_rows; /* for branches_tally */
 	bool met_unmapped_code; /* the last sample's own address was in no known mapping */
 };
 
 void walker_init(struct walker *walker, struct binaries *binaries, const struct arch *arch);
 void walker_free(struct walker *walker);
 
+/* Also adds the sample's branch records to the profile. */
 uint32_t walker_stack(struct walker *walker, struct live_thread *thread,
 		      const struct record *record, const struct stream *stream);

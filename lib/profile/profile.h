@@ -118,6 +118,8 @@ enum metric_unit { UNIT_COUNT, UNIT_NANOSECONDS, UNIT_BYTES };
 enum metric_trait {
 	METRIC_CPU_TIME = 1 << 0,      /* grows in step with time on the CPU */
 	METRIC_KERNEL_HIDDEN = 1 << 1, /* the kernel's share was wanted, and refused */
+	METRIC_ACCOUNTED = 1 << 2,     /* profile_account_for_gaps has been over it */
+	METRIC_UNSAMPLED = 1 << 3,     /* the event was counted, but its samples did not come */
 };
 
 struct metric {
@@ -125,7 +127,9 @@ struct metric {
 	uint32_t name;
 	uint32_t unit;
 	uint32_t traits;
-	uint32_t frequency; /* in Hz, or 0 for a fixed period */
+	uint32_t frequency;  /* in Hz, or 0 for a fixed period */
+	uint32_t missed_ppm; /* the share of the time for which other events had its counter */
+	uint32_t reserved;
 };
 
 struct sample {
@@ -252,6 +256,12 @@ uint32_t profile_mark_stack(struct profile *profile, enum frame_mark mark);
 
 /* guesses.c: cut the samples whose guessed callers turned out unsteady. Call before naming. */
 void profile_revoke_guesses(struct profile *profile);
+
+/*
+ * gaps.c: scale up the metrics that took turns on a counter, and mark those whose samples did not
+ * come. Call once all samples are in; a second call changes nothing.
+ */
+void profile_account_for_gaps(struct profile *profile);
 
 /* The counter's value, or NOT_MEASURED. */
 uint64_t profile_counter(const struct profile *profile, const char *name);

@@ -18,7 +18,7 @@ const struct table_format table_formats[TABLE_COUNT] = {
 	[TABLE_METRICS] = {
 		TAG('M', 'E', 'T', 'R'), ROWS(metrics), .has_blank_row = true, .rows_change = true,
 		.columns = { TEXT(metric, name), NUMBER(metric, unit), NUMBER(metric, traits),
-			     NUMBER(metric, frequency), NUMBER(metric, lost) },
+			     NUMBER(metric, frequency), NUMBER(metric, lost), NUMBER(metric, missed_ppm) },
 	},
 	[TABLE_STREAMS] = {
 		TAG('S', 'T', 'R', 'M'), ROWS(streams),
