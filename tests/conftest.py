@@ -9,6 +9,10 @@ import pytest
 from support import BUILD, MODES, NOBODY, Bprof, Workshop
 
 
+# Tests give the same results on any machine. Those of the host's own PMU set this to "".
+os.environ["BPROF_NO_PMU"] = "1"
+
+
 @pytest.fixture(scope="session")
 def stage():
     """A folder that any user can read, wherever the checkout is."""

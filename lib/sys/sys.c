@@ -1,6 +1,8 @@
 #include "sys/sys.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -8,9 +10,20 @@
 #include <time.h>
 #include <unistd.h>
 
+static bool hides_pmu(void)
+{
+	const char *setting = getenv("BPROF_NO_PMU");
+
+	return setting && *setting;
+}
+
 static int linux_perf_event_open(struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd,
 				 unsigned long flags)
 {
+	errno = ENOENT;
+	if (hides_pmu() && (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
+			    attr->type == PERF_TYPE_RAW))
+		return -1;
 	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, group_fd,
 			    flags | PERF_FLAG_FD_CLOEXEC);
 }

@@ -162,11 +162,12 @@ class Bprof:
         if self.user is not None:
             options |= {"user": self.user, "group": self.user, "extra_groups": []}
         pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
+        usual = {"PATH": "/usr/bin:/bin", "TERM": "xterm", "BPROF_NO_PMU": "1"}
         sanitizers = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
         process = subprocess.Popen(
             [word if isinstance(word, bytes) else str(word) for word in command],
             cwd=self.folder,
-            env={"PATH": "/usr/bin:/bin", "TERM": "xterm"} | sanitizers | (env or {}),
+            env=usual | sanitizers | (env or {}),
             encoding="utf-8",
             **(pipes | options),
         )
