@@ -117,6 +117,12 @@ size_t text_add_fitted(buffer *out, const char *text, size_t width, enum text_cu
 	return written;
 }
 
+void text_add_word(buffer *line, const char *word)
+{
+	buffer_printf(line, !*word || strpbrk(word, " \t\n") ? "%s'%s'" : "%s%s",
+		      line->count ? " " : "", word);
+}
+
 bool ends_with(const char *text, const char *suffix)
 {
 	size_t length = strlen(text), suffix_length = strlen(suffix);

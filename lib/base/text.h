@@ -25,6 +25,9 @@ enum text_cut { CUT_END, CUT_START, CUT_MIDDLE };
 /* As text_add_safe in at most `width` columns, an ellipsis marking a cut. Returns the columns. */
 size_t text_add_fitted(buffer *out, const char *text, size_t width, enum text_cut cut);
 
+/* Append the next word of a command line, for people to read: in quotes if it has spaces. */
+void text_add_word(buffer *line, const char *word);
+
 static inline bool starts_with(const char *text, const char *prefix)
 {
 	return !strncmp(text, prefix, strlen(prefix));

@@ -1,6 +1,7 @@
 #include "capture/capture.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "capture/child.h"
 #include "capture/cpu_times.h"
 #include "capture/signals.h"
@@ -113,7 +114,7 @@ static void update_totals(struct capture *capture)
 	struct cpu_split split;
 
 	counters_read(&recorder->counters, &recorder->profile);
-	sampler_count_lost(&recorder->sampler);
+	sampler_count_gaps(&recorder->sampler);
 	if (read_cpu_split(capture, &split))
 		cpu_times_update(&capture->times, split, &recorder->profile);
 }
@@ -143,8 +144,7 @@ static char *describe_subject(const struct capture_options *options)
 	if (!options->command)
 		return targets_describe(&options->targets);
 	for (char *const *word = options->command; *word; word++)
-		buffer_printf(&text, !**word || strpbrk(*word, " \t\n") ? "%s'%s'" : "%s%s",
-			      text.count ? " " : "", *word);
+		text_add_word(&text, *word);
 	return buffer_string(&text);
 }
 

@@ -1,11 +1,12 @@
 #include "capture/recorder.h"
 
+#include "base/text.h"
 #include "sys/proc.h"
 
 #include <errno.h>
 #include <pthread.h>
 
-enum { ALERT_TIME = 150 * MILLISECOND };
+enum { ALERT_TIME = 150 * MILLISECOND, MAX_COMMAND_BYTES = 4096 };
 
 /* Without it, deep stacks are completed in other ways. */
 static void *load_stack_copier(void *recorder)
@@ -29,8 +30,8 @@ static struct error *open_sampler_and_copier(struct recorder *recorder,
 	if (is_loading)
 		pthread_join(loader, NULL);
 	if (!error && recorder->copier) {
-		sampler->bpf_program = stack_copier_program(recorder->copier,
-							    sampler_copy_size(sampler->first_step));
+		sampler->bpf_program = stack_copier_program(
+			recorder->copier, pace_copy_size(sampler->pace.first_step));
 		ingest->walker.copier = recorder->copier;
 		ingest->binaries.name_kernel_address = stack_copier_name_kernel_address;
 		ingest->binaries.kernel_context = recorder->copier;
@@ -144,6 +145,29 @@ static void meet_stranger(struct recorder *recorder, const struct record *record
 		recorder_survey(recorder, (pid_t)pid);
 }
 
+/* The kernel's records do not have it, so a program that is gone by now stays without. */
+static void learn_command_line(struct recorder *recorder, uint32_t pid)
+{
+	struct live_process *process = map_get_pointer(&recorder->ingest.tasks.processes, pid);
+	AUTO_BUFFER buffer words = { 0 };
+	AUTO_BUFFER buffer line = { 0 };
+	struct proc_stat stat;
+
+	if (!process || process->command || process->row ||
+	    !proc_read(&words, "/proc/%u/cmdline", pid))
+		return;
+
+	/* Under another name, it has gone on to the next program. */
+	if (!proc_thread_stat((pid_t)pid, &stat) ||
+	    strcmp(stat.name, profile_text(&recorder->profile, process->name)) != 0)
+		return;
+	for (size_t at = 0; at < MIN(words.count, MAX_COMMAND_BYTES);
+	     at += strlen(words.items + at) + 1)
+		text_add_word(&line, words.items + at);
+	line.count = MIN(line.count, MAX_COMMAND_BYTES);
+	process->command = profile_intern(&recorder->profile, buffer_string(&line));
+}
+
 static void take(void *context, struct cursor bytes)
 {
 	struct recorder *recorder = context;
@@ -163,6 +187,8 @@ static void take(void *context, struct cursor bytes)
 		recorder->samples++;
 	else if (record.type == PERF_RECORD_FORK && recorder->on_fork)
 		recorder->on_fork(recorder->fork_context, &record);
+	else if (record.type == PERF_RECORD_MMAP2) /* at the exec itself, it is not there yet */
+		learn_command_line(recorder, record.pid);
 	else if (record.type == PERF_RECORD_EXIT)
 		check_exit(recorder, &record);
 	else if (record.type == PERF_RECORD_LOST)
