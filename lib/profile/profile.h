@@ -138,7 +138,7 @@ struct sample {
 	uint32_t thread;
 	uint32_t stack;
 	uint32_t metric;
-	uint32_t count;	 /* samples that this row stands for; 0 if the value was derived */
+	uint64_t count;	 /* samples that this row stands for; 0 if the value was derived */
 	uint32_t region; /* the innermost one that its thread was in */
 };
 
