@@ -3,11 +3,14 @@
 #include <stdio.h>
 #include <string.h>
 
-static void (*on_exhaustion)(void);
+static exhaustion_handler *on_exhaustion;
 
-void memory_on_exhaustion(void (*handler)(void))
+exhaustion_handler *memory_on_exhaustion(exhaustion_handler *handler)
 {
+	exhaustion_handler *replaced = on_exhaustion;
+
 	on_exhaustion = handler;
+	return replaced;
 }
 
 void *memory_check(void *allocated)

@@ -9,8 +9,9 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-/* The handler must not return. Without one, exhaustion aborts. */
-void memory_on_exhaustion(void (*handler)(void));
+/* The handler must not return. Without one, exhaustion aborts. Returns the one that it replaces. */
+typedef void exhaustion_handler(void);
+exhaustion_handler *memory_on_exhaustion(exhaustion_handler *handler);
 
 /* For what a library allocated: NULL counts as exhaustion. */
 __attribute__((returns_nonnull)) void *memory_check(void *allocated);

@@ -41,6 +41,7 @@ void profile_free(struct profile *profile)
 	table_free(&profile->locations);
 	vec_free(&profile->frame_locations);
 	vec_free(&profile->source_lines);
+	vec_free(&profile->left_out);
 }
 
 uint32_t profile_intern(struct profile *profile, const char *text)

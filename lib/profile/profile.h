@@ -227,6 +227,10 @@ struct profile {
 	TABLE(struct location) locations;
 	id_vec frame_locations; /* the innermost location of each frame named so far */
 	VEC(struct source_line) source_lines;
+
+	/* Left by a filter, and never stored. */
+	uint32_t filter;	     /* as the user would type it; 0 if there was none */
+	VEC(struct sample) left_out; /* the samples that it took away */
 };
 
 void profile_init(struct profile *profile);
