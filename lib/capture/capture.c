@@ -124,6 +124,8 @@ static struct error *open_output(struct capture *capture)
 	const char *path = capture->options->output;
 	struct recorder *recorder = &capture->recorder;
 
+	if (!path)
+		return NULL;
 	if (capture->options->read_back) {
 		if (!capture->file.temporary)
 			return error_with_fix(EINVAL, "name a regular file, or use bprof record",
@@ -131,7 +133,8 @@ static struct error *open_output(struct capture *capture)
 		capture->file_again = fcntl(capture->file.fd, F_DUPFD_CLOEXEC, 0);
 	}
 	TRY(store_writer_open(capture->file.fd, path, &recorder->writer));
-	return store_flush(recorder->writer, &recorder->profile);
+	TRY(store_flush(recorder->writer, &recorder->profile));
+	return staged_file_check_backup(&capture->file, BACKUP_SUFFIX);
 }
 
 static char *describe_subject(const struct capture_options *options)
@@ -191,7 +194,8 @@ struct error *capture_start(struct capture *capture)
 		.may_use_bpf = !options->no_bpf,
 	};
 
-	if (options->command && file_is_same(options->output, options->command[0]))
+	if (options->command && options->output &&
+	    file_is_same(options->output, options->command[0]))
 		return error_with_fix(EINVAL, "choose another file with -o",
 				      "%s is the program itself", options->output);
 	TRY(targets_check(&options->targets));
@@ -200,7 +204,8 @@ struct error *capture_start(struct capture *capture)
 		TRY(child_fork(&capture->child, options->command));
 
 	/* Opening a named pipe waits for its reader, and must stay open to Ctrl-C. */
-	TRY(staged_file_create(&capture->file, options->output, 0600));
+	if (options->output)
+		TRY(staged_file_create(&capture->file, options->output, 0600));
 	TRY(signals_catch(&capture->signals, options->command));
 	sys_raise_file_limit();
 	sys_hurry();
@@ -210,12 +215,11 @@ struct error *capture_start(struct capture *capture)
 
 	run_of(capture)->command = profile_intern(&recorder->profile, subject);
 	TRY(open_output(capture));
-	TRY(staged_file_check_backup(&capture->file, BACKUP_SUFFIX));
 	TRY(watch_subject(capture));
 	if (options->command)
 		TRY(child_release(&capture->child));
 	capture->launched = sys_now();
-	return staged_file_place(&capture->file, BACKUP_SUFFIX);
+	return options->output ? staged_file_place(&capture->file, BACKUP_SUFFIX) : NULL;
 }
 
 struct capture_status capture_status(const struct capture *capture)
@@ -227,7 +231,8 @@ struct capture_status capture_status(const struct capture *capture)
 			   : run->wall == NOT_MEASURED	    ? 0
 							    : run->wall,
 		.samples = capture->recorder.samples,
-		.bytes = store_bytes_written(capture->recorder.writer),
+		.bytes = capture->recorder.writer ? store_bytes_written(capture->recorder.writer)
+						  : 0,
 	};
 }
 
@@ -340,34 +345,56 @@ static void brace_for_crowd(struct capture *capture)
 		return;
 	if (!recorder->relay) {
 		recorder->relay = relay_new(&recorder->sampler.rings, &recorder->profile);
-		if (capture->options->command && !captures_system(capture->options))
+		if (capture->options->command && capture->options->output &&
+		    !captures_system(capture->options))
 			setsid();
 	}
 	relay_match(recorder->relay, threads);
 }
 
-struct error *capture_run(struct capture *capture)
+bool capture_step(struct capture *capture)
 {
 	struct recorder *recorder = &capture->recorder;
 	struct pollfd watched[] = { { .fd = capture->signals.fd, .events = POLLIN },
 				    { .fd = recorder->sampler.rings.poll_fd, .events = POLLIN } };
 
 	brace_for_crowd(capture);
-	while (!recorder->write_failure && !keep_schedule(capture, sys_now())) {
-		uint64_t now = sys_now(), left = deadline(capture) - MIN(now, deadline(capture));
+	if (recorder->write_failure || keep_schedule(capture, sys_now()))
+		return false;
 
-		poll(watched, COUNT_OF(watched),
-		     (int)(MIN(left + MILLISECOND, recorder_patience(recorder)) / MILLISECOND));
-		if (watched[0].revents && handle_signals(capture))
-			break;
-		recorder_drain(recorder);
-		brace_for_crowd(capture);
-	}
+	uint64_t now = sys_now(), left = deadline(capture) - MIN(now, deadline(capture));
+
+	poll(watched, COUNT_OF(watched),
+	     (int)(MIN(left + MILLISECOND, recorder_patience(recorder)) / MILLISECOND));
+	if (watched[0].revents && handle_signals(capture))
+		return false;
+	recorder_drain(recorder);
+	return true;
+}
+
+struct error *capture_stop(struct capture *capture)
+{
 	end_sampling(capture);
 	sys_relax();
 	clear_status(capture);
-	recorder_flush(recorder);
-	return TAKE(recorder->write_failure);
+	recorder_flush(&capture->recorder);
+	return TAKE(capture->recorder.write_failure);
+}
+
+struct error *capture_run(struct capture *capture)
+{
+	while (capture_step(capture))
+		;
+	return capture_stop(capture);
+}
+
+struct binaries *capture_live(struct capture *capture)
+{
+	if (capture->phase == PHASE_SAMPLING) {
+		run_of(capture)->wall = sys_now() - run_of(capture)->began;
+		update_totals(capture);
+	}
+	return &capture->recorder.ingest.binaries;
 }
 
 struct error *capture_finish(struct capture *capture)

@@ -19,7 +19,7 @@ struct capture_options {
 	bool everything;
 	const char *cgroup;
 
-	const char *output;
+	const char *output; /* NULL: no file; see capture_live */
 	uint64_t delay;	   /* nanoseconds */
 	uint64_t duration; /* 0: until the program ends */
 	bool raw;
@@ -49,6 +49,16 @@ MUST_CHECK struct error *capture_start(struct capture *capture);
 
 /* Record until the program ends, the time is up, or the user interrupts an attach. */
 MUST_CHECK struct error *capture_run(struct capture *capture);
+
+/* The same in steps of a few milliseconds: false once it is over. End with capture_stop. */
+bool capture_step(struct capture *capture);
+MUST_CHECK struct error *capture_stop(struct capture *capture);
+
+/*
+ * Without an output: the recording so far, with its times and counters up to date. Between steps
+ * the caller may name its frames, and must take away its samples.
+ */
+struct binaries *capture_live(struct capture *capture);
 
 /* Name the frames and complete the file. */
 MUST_CHECK struct error *capture_finish(struct capture *capture);

@@ -86,7 +86,7 @@ void recorder_close(struct recorder *recorder)
 
 void recorder_flush(struct recorder *recorder)
 {
-	if (!recorder->write_failure)
+	if (recorder->writer && !recorder->write_failure)
 		recorder->write_failure = store_flush(recorder->writer, &recorder->profile);
 }
 

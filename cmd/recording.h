@@ -1,0 +1,13 @@
+/* What the commands that take samples share. */
+#pragma once
+
+#include "capture/capture.h"
+#include "options.h"
+
+/* Whom and how to sample. Its settings are a struct capture_options. */
+extern const struct option_spec recording_options[];
+
+void recording_free(struct capture_options *options);
+
+/* Once the command is known: whether the options make sense together. */
+MUST_CHECK struct error *recording_check(const struct capture_options *options);
