@@ -8,7 +8,20 @@ static struct site site_of_caller(struct walk *walk, uint64_t return_address)
 	return site_at(walk->sites, walk->process, return_address - is_call, is_call);
 }
 
-static enum unwind_stop step(struct walk *walk)
+/*
+ * The bits of a return address that are not its signature. How many there are depends on how the
+ * kernel was built, but none can lie above those of the process's highest code.
+ */
+static uint64_t address_bits(const struct walk *walk)
+{
+	const struct address_space *space = &walk->process->space;
+
+	if (!walk->sites->book.arch->signs_pointers || !space->mappings.count)
+		return UINT64_MAX;
+	return UINT64_MAX >> __builtin_clzll((vec_last(&space->mappings)->end - 1) | 1);
+}
+
+static enum unwind_stop step(struct walk *walk, uint64_t address_mask)
 {
 	const struct unwind_rule *rule = walk->site.rule;
 	uint8_t stack_pointer = walk->sites->book.arch->stack_pointer;
@@ -20,6 +33,7 @@ static enum unwind_stop step(struct walk *walk)
 
 	if (stop != UNWIND_MORE)
 		return stop;
+	walk->regs.pc &= address_mask;
 
 	struct site caller = site_of_caller(walk, walk->regs.pc);
 
@@ -37,9 +51,10 @@ static enum unwind_stop step(struct walk *walk)
 
 enum unwind_stop walk_up(struct walk *walk)
 {
+	uint64_t address_mask = address_bits(walk);
 	enum unwind_stop stop;
 
-	while ((stop = step(walk)) == UNWIND_MORE)
+	while ((stop = step(walk, address_mask)) == UNWIND_MORE)
 		;
 	return stop;
 }
@@ -63,7 +78,7 @@ bool walk_along_chain(struct walk *walk, struct cursor chain, uint64_t sampled_f
 	if (!catch_up(walk, &chain, sampled_frame_pointer))
 		chain.left = 0;
 	while (chain.left && walk->site.rule->keeps_frame_pointer) {
-		walk->site = site_of_caller(walk, cursor_u64(&chain));
+		walk->site = site_of_caller(walk, cursor_u64(&chain) & address_bits(walk));
 		if (!walk->site.frame)
 			return false;
 		vec_push(walk->frames, { .frame = walk->site.frame });

@@ -103,7 +103,8 @@ static void add_loader_table(symbol_vec *symbols, const struct object *object)
 		struct cursor name = names;
 
 		memcpy(&entry, cursor_take(&table, sizeof(entry)), sizeof(entry));
-		if (!cursor_take(&name, entry.st_name) || entry.st_other > STV_PROTECTED)
+		if (!cursor_take(&name, entry.st_name) ||
+		    (entry.st_other & ~STO_AARCH64_VARIANT_PCS) > STV_PROTECTED)
 			return;
 		if (ELF64_ST_TYPE(entry.st_info) == STT_FUNC && entry.st_shndx && entry.st_size)
 			vec_push(symbols, { entry.st_value, entry.st_value + entry.st_size,

@@ -1,9 +1,9 @@
 /* Runs at each sample, and copies the part of the user stack that the kernel's own copy misses. */
 #include "probe/stack_copy_abi.h"
 
-#include <asm/ptrace.h>
 #include <linux/bpf.h>
 
+#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 #define KERNEL_TYPE __attribute__((preserve_access_index))
@@ -12,8 +12,18 @@ struct mm_struct {
 	unsigned long start_stack;
 } KERNEL_TYPE;
 
+/* These two have the fields of both processors. The loader finds out which ones exist. */
 struct thread_struct {
 	unsigned long fsbase;
+	struct {
+		unsigned long tp_value;
+	} uw;
+} KERNEL_TYPE;
+
+struct pt_regs {
+	unsigned long sp;
+	unsigned long ip, ax, dx, cx, si, di;
+	unsigned long pc, regs[31];
 } KERNEL_TYPE;
 
 struct task_struct {
@@ -90,7 +100,8 @@ static long visit_page(__u32 round, struct copy *copy)
 
 	struct huge_frame *frame = bpf_map_lookup_elem(&huge_frames, &address);
 
-	if (frame && !read_word(&word, frame->return_slot) && word == frame->return_address) {
+	if (frame && !read_word(&word, frame->return_slot) &&
+	    (__u32)word == (__u32)frame->return_address) {
 		copy->next = frame->resume_at;
 		copy->kernel_copy_end = 0;
 		return 0;
@@ -105,20 +116,33 @@ static long visit_page(__u32 round, struct copy *copy)
 	return 0;
 }
 
+static __u64 fingerprint(const struct pt_regs *in)
+{
+	if (bpf_core_field_exists(in->ip))
+		return FINGERPRINT(in->sp, in->ip, in->ax, in->dx, in->cx, in->si, in->di);
+	return FINGERPRINT(in->sp, in->pc, in->regs[0], in->regs[1], in->regs[2], in->regs[4],
+			   in->regs[5]);
+}
+
+static __u64 thread_pointer(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->thread.fsbase) ? task->thread.fsbase
+							  : task->thread.uw.tp_value;
+}
+
 SEC("perf_event")
 int copy_deep_stack(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 main_top = task->mm->start_stack, thread_top = task->thread.fsbase;
+	__u64 main_top = task->mm->start_stack;
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-	__u64 sp = regs->rsp;
+	__u64 sp = regs->sp, thread_top = thread_pointer(task);
 
 	(void)context;
 
 	/* glibc and musl put a thread's own data right above its stack. */
 	struct copy copy = {
-		.fingerprint = FINGERPRINT(sp, regs->rip, regs->rax, regs->rcx, regs->rdx,
-					   regs->rsi, regs->rdi),
+		.fingerprint = fingerprint(regs),
 		.next = sp & -(__u64)COPY_PAGE,
 		.top = main_top - sp < LARGEST_STACK ? main_top : thread_top,
 		.kernel_copy_end = sp + settings.kernel_copy_bytes - SAMPLE_HEADER_ROOM,

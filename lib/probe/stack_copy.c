@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "probe/stack_copy_abi.h"
+#include "unwind/arch.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -161,11 +162,10 @@ double stack_copier_release(struct stack_copier *copier, uint64_t time)
 void stack_copier_select(struct stack_copier *copier, uint64_t time, uint32_t cpu,
 			 const struct unwind_regs *regs)
 {
-	enum { AX = 0, DX = 1, CX = 2, SI = 4, DI = 5, SP = 7 };
-	const uint64_t *in = regs->value;
+	const uint64_t *in = regs->value, sp = in[arch_host()->stack_pointer];
 
 	copier->sample = (struct sample_identity){
-		time, FINGERPRINT(in[SP], regs->pc, in[AX], in[CX], in[DX], in[SI], in[DI]), cpu
+		time, FINGERPRINT(sp, regs->pc, in[0], in[1], in[2], in[4], in[5]), cpu
 	};
 	copier->has_gathered = false;
 }

@@ -9,9 +9,9 @@ enum {
 	COPY_RING_BYTES = 8 << 20,
 };
 
-/* Those registers that the kernel reports faithfully even from inside a system call. */
-#define FINGERPRINT(sp, ip, ax, cx, dx, si, di) \
-	((sp) + 3 * (ip) + 5 * (ax) + 7 * (cx) + 11 * (dx) + 13 * (si) + 17 * (di))
+/* Registers, by DWARF's numbers, that the kernel reports faithfully even inside a system call. */
+#define FINGERPRINT(sp, pc, r0, r1, r2, r4, r5) \
+	((sp) + 3 * (pc) + 5 * (r0) + 7 * (r1) + 11 * (r2) + 13 * (r4) + 17 * (r5))
 
 /* One page of a sampled thread's stack. The first three fields tell which sample it belongs to. */
 struct copied_page {
@@ -26,8 +26,8 @@ struct copied_page {
 /* The inside of a huge frame, which unwinding never reads. Its key is its first whole page. */
 struct huge_frame {
 	__u64 resume_at;
-	__u64 return_slot; /* the frame is still there if this holds `return_address` */
-	__u64 return_address;
+	__u64 return_slot;    /* the frame is still there if this holds `return_address` */
+	__u64 return_address; /* only its low half counts: the rest may be a signature */
 };
 
 struct copy_settings {

@@ -2,13 +2,20 @@
 
 const struct arch *arch_find(uint16_t machine)
 {
-	return machine == arch_x86_64.machine ? &arch_x86_64 : NULL;
+	static const struct arch *const known[] = { &arch_x86_64, &arch_aarch64 };
+
+	for (size_t i = 0; i < COUNT_OF(known); i++)
+		if (known[i]->machine == machine)
+			return known[i];
+	return NULL;
 }
 
 const struct arch *arch_host(void)
 {
-#ifdef __x86_64__
+#if defined(__x86_64__)
 	return &arch_x86_64;
+#elif defined(__AARCH64EL__)
+	return &arch_aarch64;
 #else
 	return NULL;
 #endif

@@ -1,37 +1,44 @@
-/* What unwinding must know about a processor. */
+/* What unwinding must know about a processor. Each can be unwound on any other. */
 #pragma once
 
 #include "object/object.h"
-#include "unwind/unwind.h"
-
-/* A frame as the code itself shows it. */
-struct traced_frame {
-	uint8_t base; /* the frame ends `size` bytes above this register */
-	int32_t size;
-	uint32_t lost;			 /* registers that do not hold their caller's values */
-	int32_t saved_at[MAX_REGISTERS]; /* where those are, from the frame's end; or 0 */
-};
+#include "unwind/flow.h"
 
 struct arch {
 	uint16_t machine; /* as in ELF */
 	uint8_t register_count;
 	uint8_t stack_pointer;
 	uint8_t frame_pointer;
+	uint8_t link_register; /* where a call leaves the return address; 0 if it pushes it */
+	bool signs_pointers;   /* the spare bits of a return address may hold a signature */
 	uint32_t callee_saved;
+
 	uint64_t sample_registers; /* for perf_event_attr.sample_regs_user */
 	uint8_t sampled_pc;	   /* the bit of those that is the instruction pointer */
 	uint8_t dwarf_numbers[MAX_REGISTERS + 1]; /* of each of them, by its bit */
 
-	/* From the registers of a sample that was taken with `sample_registers`. */
-	void (*read_registers)(struct cursor sampled, struct unwind_regs *regs);
+	/* For code without tables: take the path one instruction further. */
+	enum outcome (*execute)(struct tracer *tracer, struct path *path);
 
-	/* For code without tables. With `after_call`, the address is a return address. */
-	bool (*trace_frame)(struct object *object, uint64_t address, bool after_call,
-			    struct traced_frame *frame);
+	/* With `after_call`, the address is a return address. */
 	bool (*begins_thread)(struct object *object, uint64_t address, bool after_call);
 
 	/* Whether an instruction that ends just before the address may be a call. */
 	bool (*follows_call)(struct object *object, uint64_t address);
+
+	/* The rest are NULL where the tables tell it. */
+
+	/*
+	 * If this is the code that signal handlers return to, how far above the stack pointer the
+	 * interrupted registers lie, in their DWARF order and then the program counter; else 0.
+	 */
+	int32_t (*signal_context)(struct object *object, uint64_t address, bool after_call);
+
+	/* Given that the function has saved a frame record: whether it has linked it, too. */
+	bool (*links_frame)(struct object *object, uint64_t address);
+
+	/* Where the straight run of code begins that leads to the address. */
+	uint64_t (*block_start)(struct object *object, uint64_t address);
 };
 
 /* NULL for a processor that bprof does not know. */
@@ -42,4 +49,10 @@ const struct arch *arch_host(void);
 void arch_read_registers(const struct arch *arch, uint64_t mask, struct cursor sampled,
 			 struct unwind_regs *regs);
 
-extern const struct arch arch_x86_64;
+/* How many bytes a call puts on the stack. */
+static inline int32_t arch_call_size(const struct arch *arch)
+{
+	return arch->link_register ? 0 : 8;
+}
+
+extern const struct arch arch_x86_64, arch_aarch64;

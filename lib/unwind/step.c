@@ -42,6 +42,13 @@ static bool already_restored(const struct recipe *recipe, uint64_t cfa, uint64_t
 	return recipe->kind == RECIPE_AT_CFA && cfa + recipe->offset < sp;
 }
 
+/* A leaf with a link register, or vfork. The step forgets that register, so it cannot repeat. */
+static bool may_lack_frame(const struct unwind_rule *rule)
+{
+	return rule->return_address.kind == RECIPE_SUM &&
+	       !(rule->preserved & BIT(rule->return_address.base));
+}
+
 enum unwind_stop unwind_step(const struct unwind_rule *rule, uint8_t stack_pointer,
 			     const struct unwind_memory *memory, struct unwind_regs *regs)
 {
@@ -54,11 +61,8 @@ enum unwind_stop unwind_step(const struct unwind_rule *rule, uint8_t stack_point
 	if ((stop = compute(&rule->cfa, 0, memory, regs, &cfa)) != UNWIND_MORE)
 		return stop;
 
-	/* A caller's frame lies above. Only vfork, which pops its return address, stands still. */
-	bool may_stand_still = rule->return_address.kind == RECIPE_SUM && sp == memory->base;
-
-	if (!rule->is_signal_frame && !rule->switches_stack &&
-	    (cfa < sp || (cfa == sp && !may_stand_still)))
+	if (cfa <= sp && !rule->is_signal_frame && !rule->switches_stack &&
+	    (cfa < sp || !may_lack_frame(rule)))
 		return UNWIND_LOST;
 	if ((stop = compute(&rule->return_address, cfa, memory, regs, &pc)) != UNWIND_MORE)
 		return rule->switches_stack ? UNWIND_SHORT_STACK : stop;

@@ -7,17 +7,6 @@ enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, 
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 
-static void read_registers(struct cursor sampled, struct unwind_regs *regs)
-{
-	static const uint8_t order[] = { RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, RIP,
-					 R8,  R9,  R10, R11, R12, R13, R14, R15 };
-
-	for (size_t i = 0; i < COUNT_OF(order); i++)
-		regs->value[order[i]] = cursor_u64(&sampled);
-	regs->known = sampled.failed ? 0 : BIT(COUNT_OF(order)) - 1;
-	regs->pc = regs->value[RIP];
-}
-
 /* Libraries may have an entry address that leads nowhere special, so look at the code too. */
 static bool in_entry_point(struct object *object, uint64_t address)
 {
@@ -92,8 +81,7 @@ const struct arch arch_x86_64 = {
 	.dwarf_numbers = { RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, RIP,
 			   [16] = R8, R9, R10, R11, R12, R13, R14, R15 },
 	/* clang-format on */
-	.read_registers = read_registers,
-	.trace_frame = x86_64_trace_frame,
+	.execute = x86_64_execute,
 	.begins_thread = begins_thread,
 	.follows_call = follows_call,
 };

@@ -1,8 +1,6 @@
-/* Finds the frame of x86-64 code that has no unwind table, by following its instructions. */
+/* What x86-64 instructions do to the stack. */
 #pragma once
 
-#include "unwind/arch.h"
+#include "unwind/flow.h"
 
-/* See arch.trace_frame. */
-bool x86_64_trace_frame(struct object *object, uint64_t address, bool after_call,
-			struct traced_frame *frame);
+enum outcome x86_64_execute(struct tracer *tracer, struct path *path);
