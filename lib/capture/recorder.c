@@ -48,7 +48,7 @@ struct error *recorder_open(struct recorder *recorder, const struct recorder_opt
 	profile_init(profile);
 	ingest_init(&recorder->ingest, profile, arch, options->search, true);
 	if (!arch)
-		return error_new(ENOTSUP, "bprof can record on x86-64 only");
+		return error_new(ENOTSUP, "bprof can record on x86-64 and AArch64 only");
 	if (!proc_is_ours())
 		return error_with_fix(ENOENT,
 				      "mount it: mount -t proc proc /proc, or unshare --mount-proc",
