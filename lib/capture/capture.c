@@ -200,8 +200,10 @@ struct error *capture_start(struct capture *capture)
 				      "%s is the program itself", options->output);
 	TRY(targets_check(&options->targets));
 	TRY(system_scope_open(&capture->system, options->cgroup));
-	if (options->command)
+	if (options->command) {
+		recorder->marks = marks_offer();
 		TRY(child_fork(&capture->child, options->command));
+	}
 
 	/* Opening a named pipe waits for its reader, and must stay open to Ctrl-C. */
 	if (options->output)
@@ -327,6 +329,7 @@ static void end_sampling(struct capture *capture)
 			     "the run ended before the delay did");
 	if (has_exited)
 		warn_of_survivors(capture);
+	marks_stop(recorder->marks);
 	sampler_stop(&recorder->sampler);
 	counters_give_up(&recorder->counters);
 }

@@ -60,6 +60,8 @@ struct error *recorder_open(struct recorder *recorder, const struct recorder_opt
 				    options->may_use_bpf && !(options->run_traits & RUN_RAW) &&
 					    sampling_copies_stacks(sampling)));
 
+	marks_start(recorder->marks, profile, recorder->sampler.rings.poll_fd);
+
 	/* Now, so that a raw recording too knows which boot its kernel addresses are from. */
 	binaries_kernel(&recorder->ingest.binaries);
 	recorder->alert_until = sys_now() + ALERT_TIME;
@@ -77,6 +79,7 @@ void recorder_close(struct recorder *recorder)
 	relay_free(recorder->relay);
 	error_free(recorder->write_failure);
 	store_writer_free(recorder->writer);
+	marks_free(recorder->marks);
 	counters_free(&recorder->counters);
 	sampler_close(&recorder->sampler);
 	stack_copier_close(recorder->copier);
@@ -174,12 +177,17 @@ static void take(void *context, struct cursor bytes)
 	bool is_raw = profile_run(&recorder->profile)->traits & RUN_RAW;
 	struct record record;
 
-	if (recorder->write_failure || !ingest_decode(&recorder->ingest, bytes, &record))
+	if (recorder->write_failure || !ingest_decode(&recorder->ingest, bytes, &record) ||
+	    !marks_admit(recorder->marks, bytes, &record))
 		return;
 	if (profile_run(&recorder->profile)->traits & RUN_SYSTEM_WIDE)
 		meet_stranger(recorder, &record);
+
+	size_t known_samples = recorder->profile.samples.count;
+
 	if (!is_raw || record.type != PERF_RECORD_SAMPLE)
 		ingest_record(&recorder->ingest, &record);
+	marks_label(recorder->marks, &record, known_samples);
 	if (is_raw)
 		store_raw(recorder, bytes, &record);
 
@@ -269,6 +277,7 @@ void recorder_drain(struct recorder *recorder)
 					: ring_set_drain(&recorder->sampler.rings, take, recorder);
 	uint64_t now = sys_now();
 
+	marks_catch_up(recorder->marks, began);
 	if (recorder->copier)
 		recorder->copier_is_busy = stack_copier_release(recorder->copier, began) > 0.1;
 

@@ -1,6 +1,7 @@
 /* The path from the rings to the file. Private to this folder. */
 #pragma once
 
+#include "capture/marks.h"
 #include "capture/relay.h"
 #include "event/counters.h"
 #include "event/sampler.h"
@@ -13,6 +14,7 @@ struct recorder {
 	struct relay *relay; /* once there is a crowd */
 	struct counters counters;
 	struct ingest ingest;
+	struct marks *marks; /* or NULL; may be set before recorder_open */
 	struct stack_copier *copier;
 	bool copier_is_busy;
 	struct store_writer *writer;
