@@ -192,7 +192,7 @@ static void take(void *context, struct cursor bytes)
 		store_raw(recorder, bytes, &record);
 
 	if (record.type == PERF_RECORD_SAMPLE)
-		recorder->samples++;
+		recorder->samples += is_raw || recorder->profile.samples.count > known_samples;
 	else if (record.type == PERF_RECORD_FORK && recorder->on_fork)
 		recorder->on_fork(recorder->fork_context, &record);
 	else if (record.type == PERF_RECORD_MMAP2) /* at the exec itself, it is not there yet */
