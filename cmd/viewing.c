@@ -17,11 +17,57 @@ const struct option_spec input_options[] = {
 	{ 0 },
 };
 
+static struct error *option_selector(const struct option_spec *option, const char *text,
+				     void *field)
+{
+	TRY(option_text(option, text, &text));
+	vec_push((pattern_vec *)field, text);
+	return NULL;
+}
+
+static struct error *option_pattern(const struct option_spec *option, const char *text, void *field)
+{
+	TRY(pattern_check(text));
+	return option_selector(option, text, field);
+}
+
+static struct error *option_time_span(const struct option_spec *option, const char *text,
+				      void *field)
+{
+	struct time_span *span = field;
+	AUTO_FREE char *from = string_copy(text);
+	char *to = from;
+
+	strsep(&to, "-");
+	*span = (struct time_span){ .text = text, .to = UINT64_MAX };
+	if (!to || !(*from || *to) ||
+	    (*from && error_ignore(option_seconds(option, from, &span->from))) ||
+	    (*to && error_ignore(option_seconds(option, to, &span->to))))
+		return error_new(
+			EINVAL, "--time needs a span such as 1.5-3, 10- or -200ms, not '%s'", text);
+	return span->from < span->to ? NULL
+				     : error_new(EINVAL, "--time %s ends before it begins", text);
+}
+
 const struct option_spec view_options[] = {
 	{ 0, "metric", "NAME", "which of the recorded events to show", FIELD(view.metric),
 	  option_text, NULL },
 	{ 0, "top", "N", "rows in each table (default 10; 0 for all)", FIELD(top), option_count,
 	  NULL },
+	{ 0, "focus", "REGEX", "keep the stacks that hold a matching function", FIELD(filter.focus),
+	  option_pattern, NULL },
+	{ 0, "hide", "REGEX", "charge matching functions to their callers", FIELD(filter.hide),
+	  option_pattern, NULL },
+	{ 0, "own", NULL, "charge libraries and the kernel to your own code", FIELD(filter.own),
+	  option_flag, NULL },
+	{ 0, "thread", "THREAD", "keep these threads: ids, a name or a regex",
+	  FIELD(filter.threads), option_selector, NULL },
+	{ 0, "process", "PROCESS", "keep these processes: ids, a name or a regex",
+	  FIELD(filter.processes), option_selector, NULL },
+	{ 0, "region", "REGION", "keep this marked region: a name or a regex",
+	  FIELD(filter.regions), option_selector, NULL },
+	{ 0, "time", "FROM-TO", "keep these seconds of the recording, as in 1.5-3 or 10-",
+	  FIELD(filter.time), option_time_span, NULL },
 	{ 0, "no-inline", NULL, "charge inlined code to the function that holds it",
 	  FIELD(view.no_inline), option_flag, NULL },
 	{ 0, "full-names", NULL, "keep parameters and template arguments", FIELD(view.full_names),
@@ -75,6 +121,12 @@ const struct option_spec search_options[] = {
 void viewing_free(struct viewing *viewing)
 {
 	debug_search_free(&viewing->search);
+	filter_free(&viewing->filter);
+}
+
+struct error *viewing_filter(const struct viewing *viewing, struct profile *profile)
+{
+	return filter_apply(&viewing->filter, &viewing->view, profile);
 }
 
 const char *viewing_path(const struct viewing *viewing, char **operands)
@@ -93,8 +145,9 @@ struct error *viewing_load(const struct command *command, const struct viewing *
 		usage_failure(command,
 			      error_new(EINVAL, "%s reads one file, but was given %s and %s",
 					command->name, path, extra));
-	return load_profile(path, profile,
-			    &(struct naming){ viewing->search, { status_line_naming, &status } });
+	TRY(load_profile(path, profile,
+			 &(struct naming){ viewing->search, { status_line_naming, &status } }));
+	return viewing_filter(viewing, profile);
 }
 
 struct report_options viewing_report_options(const struct viewing *viewing, int fd)

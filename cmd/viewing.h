@@ -1,6 +1,7 @@
 /* What the commands that look at a profile share. */
 #pragma once
 
+#include "analyze/filter.h"
 #include "object/debug_search.h"
 #include "options.h"
 #include "render/report.h"
@@ -12,6 +13,7 @@ struct viewing {
 	const char *input;
 	struct debug_search search;
 	struct view_options view;
+	struct filter filter;
 	uint64_t top;
 	bool json;
 	enum color_choice color;
@@ -30,7 +32,10 @@ extern const struct option_spec input_options[], view_options[];
 /* From -i, or the operands, or the default. */
 const char *viewing_path(const struct viewing *viewing, char **operands);
 
-/* Load that file. Exits after wrong usage. */
+/* Apply --focus, --hide and the rest to a profile that was loaded by other means. */
+MUST_CHECK struct error *viewing_filter(const struct viewing *viewing, struct profile *profile);
+
+/* Load that file, and filter it. Exits after wrong usage. */
 MUST_CHECK struct error *viewing_load(const struct command *command, const struct viewing *viewing,
 				      char **operands, struct profile *profile);
 

@@ -108,6 +108,18 @@ static void warn_of_flaw(const struct view *view, struct profile *profile, enum 
 			     buffer_string(&names), flaws[flaw].complaint);
 }
 
+static void warn_of_few_samples(const struct view *view, struct profile *profile)
+{
+	if (view->total.samples < view->unfiltered.samples && !profile->samples.count)
+		return; /* the filter has said so */
+	profile_warn(profile, "too-few-samples",
+		     view->unfiltered.samples >= FEW_SAMPLES
+			     ? "widen the filter, or record for longer"
+			     : "give the program more work, or sample faster: -F 9999",
+		     "too few samples (%" PRIu64 ") to tell where the time goes",
+		     view->total.samples);
+}
+
 static void warn_of_measurement(const struct view *view, const struct quality *quality,
 				struct profile *profile)
 {
@@ -115,10 +127,7 @@ static void warn_of_measurement(const struct view *view, const struct quality *q
 	double samples = (double)view->total.samples;
 
 	if (view->total.samples < FEW_SAMPLES)
-		profile_warn(profile, "too-few-samples",
-			     "give the program more work, or sample faster: -F 9999",
-			     "too few samples (%" PRIu64 ") to tell where the time goes",
-			     view->total.samples);
+		warn_of_few_samples(view, profile);
 	else if (call_graph != CALL_GRAPH_NONE && (double)quality->cut > notable_share * samples)
 		profile_warn(profile, "cut-stacks",
 			     call_graph == CALL_GRAPH_FP
@@ -134,7 +143,7 @@ static void warn_of_measurement(const struct view *view, const struct quality *q
 			     "%.0f%% of the samples are in code that no file holds, such as a JIT "
 			     "compiler's, and have no names",
 			     100 * (double)quality->generated / samples);
-	if ((double)quality->lost > 0.01 * samples)
+	if ((double)quality->lost > 0.01 * (double)view->unfiltered.samples)
 		profile_warn(profile, "lost-samples",
 			     "sample slower, raise ulimit -l, or use --call-graph fp",
 			     "%" PRIu64 " samples were lost because the recorder fell behind",

@@ -26,8 +26,7 @@ static const struct known_function *know(struct builder *builder, uint32_t id)
 	if (known->row)
 		return known;
 	if (builder->merge == MERGE_BY_FUNCTION)
-		key = (struct function_key){ key.name, function->module, function->file,
-					     function->line };
+		key = function_key_of(tree->view, function);
 	known->row = table_intern(&tree->functions, key);
 	known->is_runtime = is_runtime_function(tree->view->profile, function);
 	vec_resize(&tree->costs, tree->functions.count);

@@ -11,6 +11,13 @@ struct function_key {
 	uint32_t line;
 };
 
+static inline struct function_key function_key_of(const struct view *view,
+						  const struct function *function)
+{
+	return (struct function_key){ view_name(view, function), function->module, function->file,
+				      function->line };
+}
+
 struct function_cost {
 	struct weight self;
 	struct weight cumulative;   /* once for each stack that holds it */

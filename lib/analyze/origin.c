@@ -69,3 +69,30 @@ bool is_runtime_function(const struct profile *profile, const struct function *f
 	return equals_any(name, names) || starts_with_any(name, prefixes) ||
 	       starts_with_any(profile_text(profile, function->full_name), prefixes);
 }
+
+/* A dependency, where its package manager keeps it. */
+static bool is_package_file(const char *path)
+{
+	static const char *const parts[] = { "/.cargo/registry/", "/.cargo/git/",    "/go/pkg/mod/",
+					     "/node_modules/",	  "/site-packages/", NULL };
+
+	return contains_any(path, parts);
+}
+
+bool is_own_function(const struct profile *profile, const struct function *function)
+{
+	static const char *const prefixes[] = { "__", "_IO_", "runtime.", "[", NULL };
+	const struct module *module = &profile->modules.items[function->module];
+	const char *name = profile_text(profile, function->name);
+	const char *path = profile_text(profile, module->path);
+
+	if (module->kind == MODULE_KERNEL || module->kind == MODULE_VDSO || is_system_path(path) ||
+	    is_package_file(path) || is_runtime_function(profile, function))
+		return false;
+	if (function->file)
+		return !is_package_file(profile_text(profile, function->file));
+	if (function->traits & FUNCTION_UNNAMED)
+		return module->kind == MODULE_FILE;
+	return !starts_with_any(name, prefixes) && !ends_with(name, "@plt") &&
+	       !ends_with(name, "_[k]");
+}

@@ -14,3 +14,6 @@ bool *find_system_modules(const struct profile *profile);
 
 /* Code that may stand between a thread's entry point and the user's first function. */
 bool is_runtime_function(const struct profile *profile, const struct function *function);
+
+/* Neither the kernel's, a system library's, the language's nor a downloaded package's. */
+bool is_own_function(const struct profile *profile, const struct function *function);

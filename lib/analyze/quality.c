@@ -42,7 +42,7 @@ static void count_stacks(const struct view *view, struct quality *quality)
 
 struct quality assess_quality(const struct view *view)
 {
-	const struct metric *metric = &view->profile->metrics.items[view->metric];
+	const struct metric *metric = view_metric(view);
 	uint64_t wall = profile_run(view->profile)->wall, cpu = cpu_time(view->profile);
 	struct quality quality = {
 		.lost = metric->lost, .error_bar = NAN, .busy = NAN, .coverage = NAN
@@ -57,7 +57,7 @@ struct quality assess_quality(const struct view *view)
 		quality.busy = (double)cpu / (double)wall;
 	if (cpu != NOT_MEASURED && cpu && (metric->traits & METRIC_CPU_TIME) &&
 	    metric->unit == UNIT_NANOSECONDS)
-		quality.coverage = (double)view->total.value / (double)cpu;
+		quality.coverage = (double)view->unfiltered.value / (double)cpu;
 	return quality;
 }
 

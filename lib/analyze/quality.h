@@ -3,7 +3,10 @@
 
 #include "analyze/view.h"
 
-/* Counts are samples. A share is NaN where it is not known. */
+/*
+ * Counts are samples. A share is NaN where it is not known. `lost`, `busy` and `coverage` are of
+ * the whole recording, and the rest of what a filter left.
+ */
 struct quality {
 	uint64_t complete;
 	uint64_t guessed; /* of the complete ones */

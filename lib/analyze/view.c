@@ -35,6 +35,10 @@ struct error *view_open(struct view *view, const struct profile *profile,
 		weight_add(&view->by_stack.items[sample->stack], sample_weight(sample));
 		weight_add(&view->total, sample_weight(sample));
 	}
+	view->unfiltered = view->total;
+	vec_each(sample, &profile->left_out)
+		if (view_includes(view, sample))
+			weight_add(&view->unfiltered, sample_weight(sample));
 	return NULL;
 }
 

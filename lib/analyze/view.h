@@ -35,11 +35,17 @@ struct view {
 	uint32_t metric;
 	weight_vec by_stack;
 	struct weight total;
+	struct weight unfiltered; /* the total before any filter */
 };
 
 MUST_CHECK struct error *view_open(struct view *view, const struct profile *profile,
 				   const struct view_options *options);
 void view_free(struct view *view);
+
+static inline const struct metric *view_metric(const struct view *view)
+{
+	return &view->profile->metrics.items[view->metric];
+}
 
 static inline bool view_includes(const struct view *view, const struct sample *sample)
 {

@@ -1,60 +1,9 @@
 /* The report as JSON. Scripts rely on these keys: add, but never rename or remove. */
-#include "render/report.h"
+#include "render/json_parts.h"
 
-#include "base/json.h"
+#include "analyze/insights.h"
 
 #include <math.h>
-
-static void add_text(struct json *json, const char *key, const struct profile *profile,
-		     uint32_t string)
-{
-	json_string(json, key, string ? profile_text(profile, string) : NULL);
-}
-
-static void add_measured(struct json *json, const char *key, uint64_t value)
-{
-	if (value == NOT_MEASURED)
-		json_null(json, key);
-	else
-		json_uint(json, key, value);
-}
-
-static void add_place(struct json *json, const struct profile *profile, uint32_t file,
-		      uint32_t line)
-{
-	add_text(json, "file", profile, file);
-	add_measured(json, "line", line ? line : NOT_MEASURED);
-}
-
-static void open_metric(struct json *json, const char *key, const struct profile *profile,
-			uint32_t id)
-{
-	const struct metric *metric = &profile->metrics.items[id];
-
-	json_open(json, key, '{');
-	add_text(json, "name", profile, metric->name);
-	json_string(json, "unit", metric_unit_name(metric->unit));
-}
-
-static void add_totals(struct json *json, struct weight total)
-{
-	json_uint(json, "samples", total.samples);
-	json_uint(json, "total", total.value);
-}
-
-static void add_metrics(struct json *json, const struct report *report)
-{
-	open_metric(json, "metric", report->profile, report->view->metric);
-	json_close(json, '}');
-	json_open(json, "metrics", '[');
-	for (uint32_t id = 1; id < report->profile->metrics.count; id++) {
-		open_metric(json, NULL, report->profile, id);
-		add_totals(json, metric_total(report->profile, id));
-		json_close(json, '}');
-	}
-	json_close(json, ']');
-	add_totals(json, report->view->total);
-}
 
 static double seconds(uint64_t nanoseconds)
 {
@@ -67,7 +16,7 @@ static void add_run(struct json *json, const struct profile *profile)
 					      "branch-misses" };
 	const struct run *run = profile_run(profile);
 
-	add_text(json, "command", profile, run->command);
+	json_text(json, "command", profile, run->command);
 	json_open(json, "times", '{');
 	json_number(json, "wall", seconds(run->wall));
 	json_number(json, "user", seconds(run->user));
@@ -76,7 +25,7 @@ static void add_run(struct json *json, const struct profile *profile)
 
 	json_open(json, "counters", '{');
 	vec_each(counter, &profile->counters)
-		add_measured(json, profile_text(profile, counter->name), counter->value);
+		json_measured(json, profile_text(profile, counter->name), counter->value);
 	for (size_t i = 0; !profile->counters.count && i < COUNT_OF(always); i++)
 		json_null(json, always[i]);
 	json_close(json, '}');
@@ -84,12 +33,7 @@ static void add_run(struct json *json, const struct profile *profile)
 
 static void open_function(struct json *json, const struct report *report, uint32_t function)
 {
-	const struct function_key *key = &report->tree.functions.items[function];
-
-	json_open(json, NULL, '{');
-	add_text(json, "name", report->profile, key->name);
-	json_string(json, "module", profile_module_name(report->profile, key->module));
-	add_place(json, report->profile, key->file, key->line);
+	json_open_function(json, report->profile, &report->tree.functions.items[function]);
 }
 
 static void add_callers(struct json *json, const struct report *report, const caller_vec *callers,
@@ -145,11 +89,11 @@ static void add_hot_spots(struct json *json, const struct report *report)
 	json_open(json, "hot_spots", '[');
 	vec_each(spot, &spots) {
 		json_open(json, NULL, '{');
-		add_text(json, "function", report->profile,
-			 view_name(report->view, view_function(report->view, spot->location)));
-		add_place(json, report->profile, spot->location->file, spot->location->line);
+		json_text(json, "function", report->profile,
+			  view_name(report->view, view_function(report->view, spot->location)));
+		json_place(json, report->profile, spot->location->file, spot->location->line);
 		json_uint(json, "self", spot->self.value);
-		add_text(json, "source", report->profile, spot->text);
+		json_text(json, "source", report->profile, spot->text);
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -175,34 +119,6 @@ static void add_tree(struct json *json, const struct report *report)
 	json_close(json, ']');
 }
 
-static void add_groups(struct json *json, const struct report *report, enum grouping grouping)
-{
-	const struct profile *profile = report->profile;
-	AUTO_VEC group_vec groups = { 0 };
-
-	find_groups(report->view, grouping, &groups);
-	groups.count = report_rows(report, groups.count);
-	json_open(json, report_kind_names[report->options->kind], '[');
-	vec_each(group, &groups) {
-		uint32_t id = group->id;
-		uint32_t process = grouping == BY_THREAD ? profile->threads.items[id].process : id;
-
-		json_open(json, NULL, '{');
-		json_string(json, "name", group_name(profile, grouping, id));
-		if (grouping == BY_MODULE)
-			add_text(json, "path", profile, profile->modules.items[id].path);
-		else
-			add_measured(json, "pid",
-				     id ? profile->processes.items[process].pid : NOT_MEASURED);
-		if (grouping == BY_THREAD)
-			add_measured(json, "tid",
-				     id ? profile->threads.items[id].tid : NOT_MEASURED);
-		add_totals(json, group->weight);
-		json_close(json, '}');
-	}
-	json_close(json, ']');
-}
-
 static void add_quality(struct json *json, const struct quality *quality)
 {
 	json_open(json, "quality", '{');
@@ -221,34 +137,41 @@ static void add_quality(struct json *json, const struct quality *quality)
 	json_close(json, '}');
 }
 
-static void add_warnings(struct json *json, const struct profile *profile)
+static void add_insights(struct json *json, const struct call_tree *tree)
 {
-	json_open(json, "warnings", '[');
-	vec_each(warning, &profile->warnings) {
+	AUTO(insights_free) struct insights insights;
+
+	find_insights(tree, &insights);
+	json_open(json, "insights", '{');
+	json_uint(json, "samples", insights.samples);
+	json_number(json, "duration", seconds(insights.duration));
+	json_uint(json, "functions", insights.functions);
+	json_uint(json, "max_depth", insights.deepest);
+	json_open(json, "findings", '[');
+	vec_each(finding, &insights.findings) {
 		json_open(json, NULL, '{');
-		add_text(json, "code", profile, warning->code);
-		add_text(json, "message", profile, warning->message);
-		add_text(json, "fix", profile, warning->fix);
+		json_string(json, "code", finding->code);
+		json_string(json, "message", finding->message);
+		json_number(json, "percent", 100 * finding->share);
 		json_close(json, '}');
 	}
 	json_close(json, ']');
+	json_close(json, '}');
 }
 
 void json_report(const struct report *report)
 {
 	struct json json = { .out = report->out };
 
-	json_open(&json, NULL, '{');
-	json_uint(&json, "schema", 1);
-	add_metrics(&json, report);
+	json_open_report(&json, report->view);
 	add_run(&json, report->profile);
 	add_functions(&json, report);
 	add_hot_spots(&json, report);
 	if (report->options->kind == REPORT_TREE)
 		add_tree(&json, report);
-	if (report_grouping(report) != BY_NOTHING)
-		add_groups(&json, report, report_grouping(report));
+	json_groups(&json, report);
+	add_insights(&json, &report->tree);
 	add_quality(&json, &report->quality);
-	add_warnings(&json, report->profile);
+	json_warnings(&json, report->profile);
 	json_close(&json, '}');
 }

@@ -5,29 +5,15 @@
 
 #include <string.h>
 
-const char *const report_kind_names[] = { "summary", "self",	"cumulative", "lines",	 "tree",
-					  "callers", "threads", "processes",  "modules", NULL };
+const char *const report_kind_names[] = { "summary", "self",	"cumulative", "lines",
+					  "tree",    "callers", "threads",    "processes",
+					  "modules", "regions", NULL };
 
-bool report_shows_node(const struct report *report, uint32_t node)
+bool report_shows_value(const struct report *report, uint64_t value)
 {
-	double share = (double)report->tree.nodes.items[node].total.value /
-		       (double)report->view->total.value;
+	double share = (double)value / (double)report->view->total.value;
 
 	return !report->options->top || share * 10 * (double)report->options->top >= 1;
-}
-
-enum grouping report_grouping(const struct report *report)
-{
-	switch (report->options->kind) {
-	case REPORT_THREADS:
-		return BY_THREAD;
-	case REPORT_PROCESSES:
-		return BY_PROCESS;
-	case REPORT_MODULES:
-		return BY_MODULE;
-	default:
-		return BY_NOTHING;
-	}
 }
 
 void report_warnings(const struct profile *profile, const struct report_options *options,
@@ -68,8 +54,18 @@ static void write_tables(const struct report *report)
 	case REPORT_CALLERS:
 		table_of_callers(report);
 		break;
-	default:
-		table_of_groups(report, report_grouping(report));
+	case REPORT_THREADS:
+		table_of_groups(report, BY_THREAD);
+		break;
+	case REPORT_PROCESSES:
+		table_of_processes(report);
+		break;
+	case REPORT_MODULES:
+		table_of_groups(report, BY_MODULE);
+		break;
+	case REPORT_REGIONS:
+		table_of_regions(report);
+		break;
 	}
 }
 
@@ -86,8 +82,12 @@ void report_write(struct profile *profile, const struct view *view,
 	} else {
 		if (options->kind == REPORT_SUMMARY)
 			overview_of_run(&report);
+		else if (profile->filter)
+			overview_of_filter(&report);
 		if (view->total.value)
 			write_tables(&report);
+		if (view->total.value && options->kind == REPORT_SUMMARY)
+			overview_of_insights(&report);
 		overview_of_trust(&report);
 		report_warnings(profile, options, out);
 	}

@@ -17,6 +17,7 @@ enum report_kind {
 	REPORT_THREADS,
 	REPORT_PROCESSES,
 	REPORT_MODULES,
+	REPORT_REGIONS,
 };
 
 /* In the order of report_kind, ending with NULL. */
@@ -30,7 +31,7 @@ struct report_options {
 	size_t width; /* columns */
 };
 
-/* What every report is made from. Private to this folder. */
+/* What every report is made from. */
 struct report {
 	const struct profile *profile;
 	const struct view *view;
@@ -53,21 +54,29 @@ static inline size_t report_rows(const struct report *report, size_t available)
 	return report->options->top ? MIN(available, report->options->top) : available;
 }
 
-/* Whether the tree view shows a node: with --top N, those with at least 1/(10 N) of the total. */
-bool report_shows_node(const struct report *report, uint32_t node);
+/* Whether a tree shows a node: with --top N, those with at least 1/(10 N) of the total. */
+bool report_shows_value(const struct report *report, uint64_t value);
 
-/* The grouping that the report's kind asks for, if any. */
-enum grouping report_grouping(const struct report *report);
+static inline bool report_shows_node(const struct report *report, uint32_t node)
+{
+	return report_shows_value(report, report->tree.nodes.items[node].total.value);
+}
 
 /* tables.c */
 void table_of_functions(const struct report *report, enum rank_by by);
 void table_of_hot_spots(const struct report *report);
 void table_of_calls(const struct report *report);
 void table_of_callers(const struct report *report);
-void table_of_groups(const struct report *report, enum grouping grouping);
+
+/* group_tables.c */
+void table_of_groups(const struct report *report, enum grouping grouping); /* threads, modules */
+void table_of_processes(const struct report *report);
+void table_of_regions(const struct report *report);
 
 /* overview.c */
 void overview_of_run(const struct report *report);
+void overview_of_filter(const struct report *report);
+void overview_of_insights(const struct report *report);
 void overview_of_trust(const struct report *report);
 
 /* json_report.c */

@@ -3,7 +3,6 @@
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "object/mapped_file.h"
 
 #include <ctype.h>
 #include <unistd.h>
@@ -31,7 +30,8 @@ static struct span next_line(struct cursor *text)
 	return line;
 }
 
-static uint32_t intern_trimmed(struct profile *profile, struct span line)
+/* As much of a line as a profile keeps. */
+static struct span excerpt(struct span line)
 {
 	while (line.size && isspace((unsigned char)line.bytes[line.size - 1]))
 		line.size--;
@@ -39,10 +39,8 @@ static uint32_t intern_trimmed(struct profile *profile, struct span line)
 		line.bytes++;
 		line.size--;
 	}
-
-	AUTO_FREE char *text = string_format("%.*s", (int)MIN(line.size, LONGEST_LINE), line.bytes);
-
-	return profile_intern(profile, text);
+	line.size = strnlen(line.bytes, MIN(line.size, LONGEST_LINE));
+	return line;
 }
 
 static bool open_joined(struct mapped_file *file, const char *folder, const char *rest)
@@ -75,42 +73,80 @@ static bool open_in_folders(struct mapped_file *file, const char *path, const te
 	return false;
 }
 
-/* Returns whether the file is newer than its build. */
+static enum source_state find_file(struct mapped_file *file, const struct profile *profile,
+				   const struct debug_search *search, struct source_name name)
+{
+	const char *path = profile_text(profile, name.file);
+	const struct module *module = &profile->modules.items[name.module];
+
+	/* The time of a copy says nothing about its contents. */
+	if (open_remapped(file, path, &search->source_maps))
+		return SOURCE_UNCHANGED;
+	if (error_ignore(mapped_file_open(file, path)))
+		return !name.is_standard && open_in_folders(file, path, &search->source_dirs)
+			       ? SOURCE_UNCHANGED
+			       : SOURCE_MISSING;
+
+	/* Another user's binary must not make root read out what that user cannot. */
+	if (module->user && !file->is_public && file->owner != module->user && !geteuid())
+		return SOURCE_MISSING;
+	return !name.is_standard && module->modified && file->modified > module->modified
+		       ? SOURCE_NEWER
+		       : SOURCE_UNCHANGED;
+}
+
+static bool agrees(const struct source_file *source, uint32_t number, const char *recorded)
+{
+	struct span line = excerpt(source_line(source, number));
+
+	return line.size == strlen(recorded) && !memcmp(line.bytes, recorded, line.size);
+}
+
+void source_open(struct source_file *source, const struct profile *profile,
+		 const struct debug_search *search, struct source_name name)
+{
+	*source = (struct source_file){ 0 };
+	source->state =
+		find_file(&source->mapped, profile, search ?: &(struct debug_search){ 0 }, name);
+	if (source->mapped.size > MAX_SOURCE_BYTES)
+		source->state = SOURCE_MISSING;
+	if (source->state == SOURCE_MISSING)
+		return;
+
+	struct cursor text = cursor_over(source->mapped.bytes, source->mapped.size);
+
+	cursor_skip(&text, "\xef\xbb\xbf");
+	while (text.left)
+		vec_push(&source->lines, next_line(&text));
+	vec_each(line, &profile->source_lines)
+		if (line->file == name.file &&
+		    !agrees(source, line->line, profile_text(profile, line->text)))
+			source->state = SOURCE_DIFFERENT;
+}
+
+void source_close(struct source_file *source)
+{
+	mapped_file_close(&source->mapped);
+	vec_free(&source->lines);
+}
+
+/* Returns whether the file has changed since its build. */
 static bool attach_file(struct profile *profile, const struct debug_search *search,
 			const struct wanted_line *wanted, size_t count)
 {
-	const char *path = profile_text(profile, wanted->file);
-	const struct module *module = &profile->modules.items[wanted->module];
-	AUTO(mapped_file_close) struct mapped_file file = { 0 };
+	AUTO(source_close) struct source_file source;
 
-	bool is_remapped = open_remapped(&file, path, &search->source_maps);
-	bool is_in_place = !is_remapped && !error_ignore(mapped_file_open(&file, path));
+	source_open(&source, profile, search,
+		    (struct source_name){ wanted->file, wanted->module, wanted->is_standard });
+	for (size_t i = 0; i < count && wanted[i].line <= source.lines.count; i++) {
+		struct span line = excerpt(source_line(&source, wanted[i].line));
 
-	if (!is_remapped && !is_in_place &&
-	    (wanted->is_standard || !open_in_folders(&file, path, &search->source_dirs)))
-		return false;
-
-	/* Another user's binary must not make root read out what that user cannot. */
-	if (is_in_place && module->user && !file.is_public && file.owner != module->user &&
-	    !geteuid())
-		return false;
-
-	/* The time of a copy says nothing about its contents. */
-	bool is_newer = is_in_place && !wanted->is_standard && module->modified &&
-			file.modified > module->modified;
-	struct cursor text = cursor_over(file.bytes, file.size);
-
-	cursor_skip(&text, "\xef\xbb\xbf");
-	for (uint32_t number = 1; count && text.left; number++) {
-		struct span line = next_line(&text);
-
-		if (number == wanted->line)
+		if (wanted[i].line != (i ? wanted[i - 1].line : 0))
 			vec_push(&profile->source_lines,
-				 { wanted->file, number, intern_trimmed(profile, line) });
-		for (; count && wanted->line <= number; count--)
-			wanted++;
+				 { wanted->file, wanted[i].line,
+				   strings_intern(&profile->strings, line.bytes, line.size) });
 	}
-	return is_newer;
+	return source.state == SOURCE_NEWER || source.state == SOURCE_DIFFERENT;
 }
 
 /* Text that was read nearer to the build is the better one. */
