@@ -7,6 +7,7 @@ BUILD ?= build
 BPF_CC ?= clang
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 60
+TEST_JOBS ?= 2
 
 CFLAGS ?= -O2 -g
 # Empty it if a newer compiler finds something new to say.
@@ -70,7 +71,7 @@ fuzzers:
 		fuzz-targets
 
 check: all sanitized fuzzers
-	$(PYTEST) $(TESTS)
+	$(PYTEST) -n $(TEST_JOBS) $(TESTS)
 
 fuzz: all sanitized fuzzers
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) tests/test_fuzzing.py

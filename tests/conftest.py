@@ -1,5 +1,6 @@
 """Fixtures for all tests, and the closing line that CI reads."""
 
+import fcntl
 import os
 import shutil
 import tempfile
@@ -7,7 +8,6 @@ from pathlib import Path
 
 import pytest
 from support import BUILD, MODES, NOBODY, Bprof, Workshop
-
 
 # Tests give the same results on any machine. Those of the host's own PMU set this to "".
 os.environ["BPROF_NO_PMU"] = "1"
@@ -24,6 +24,17 @@ def stage():
         yield Path(name)
 
 
+@pytest.fixture(autouse=True)
+def turn(request):
+    """Tests run side by side, except those marked `alone`, which wait at the door."""
+    with open(BUILD / "door.lock", "w") as door, open(BUILD / "room.lock", "w") as room:
+        fcntl.flock(door, fcntl.LOCK_EX)
+        is_alone = request.node.get_closest_marker("alone")
+        fcntl.flock(room, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
+        fcntl.flock(door, fcntl.LOCK_UN)
+        yield
+
+
 @pytest.fixture(scope="session")
 def build(stage):
     return Workshop(stage)
@@ -31,7 +42,7 @@ def build(stage):
 
 @pytest.fixture(params=MODES)
 def bprof(request, stage):
-    """bprof in an empty folder: as root, as a user, and built with ASan and UBSan."""
+    """bprof in an empty folder: as a user, built with ASan and UBSan, or on request as root."""
     is_root = os.geteuid() == 0
     if request.param == "root" and not is_root:
         pytest.skip("needs root")
@@ -45,6 +56,8 @@ def bprof(request, stage):
 
 
 def pytest_unconfigure(config):
+    if hasattr(config, "workerinput"):
+        return
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
     passed, failed, errors, skipped = (
         len(stats.get(kind, [])) for kind in ("passed", "failed", "error", "skipped")

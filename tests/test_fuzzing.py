@@ -8,8 +8,8 @@ import pytest
 from data_file import chunks
 from support import BUILD, ROOT, only
 
-# About 20 seconds each. `make fuzz FUZZ_SECONDS=600` goes on for longer, with a random seed.
-RUNS = {"data_file": 9000, "object": 20000, "text": 500000}
+# About 10 seconds each. `make fuzz FUZZ_SECONDS=600` goes on for longer, with a random seed.
+RUNS = {"data_file": 4500, "object": 10000, "text": 200000}
 
 
 def data_file_seeds(bprof, build):

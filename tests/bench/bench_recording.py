@@ -169,10 +169,12 @@ def bench_crowds(_: int) -> None:
     tight = [*UNPRIVILEGED, "prlimit", "--memlock=65536", "--nofile=256"]
     for title, command in crowds.items():
         cells = []
-        for prefix in (*USERS.values(), tight):
+        for prefix in (*USERS.values(), ["setsid", *UNPRIVILEGED], tight):
             run(*prefix, *RECORD, *command)
             cells.append(str(report()["quality"]["lost_samples"]))
-        print_row(f"lost samples, {title}: root, user, tight limits", ", ".join(cells))
+        print_row(
+            f"lost samples, {title}: root, user, contained, tight limits", ", ".join(cells)
+        )
 
 
 def bench_growth(_: int) -> None:

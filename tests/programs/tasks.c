@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -61,6 +62,16 @@ static void *wait_then_spin(void *unused)
 	return in_thread(unused);
 }
 
+/* One page fault each, and no need of much CPU time from anyone. */
+static void *wait_then_fault(void *unused)
+{
+	volatile char *page = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	pthread_barrier_wait(&barrier);
+	*page = 1;
+	return unused;
+}
+
 /* Each thread starts the next, so only inheritance can keep up with them. */
 static void *relay(void *unused)
 {
@@ -75,7 +86,7 @@ static void crowd(int waits_for_input)
 
 	pthread_barrier_init(&barrier, NULL, count + 1);
 	for (long i = 0; i < count; i++)
-		threads[i] = start(wait_then_spin, NULL);
+		threads[i] = start(milliseconds ? wait_then_spin : wait_then_fault, NULL);
 	announce();
 	if (waits_for_input)
 		getchar();

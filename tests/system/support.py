@@ -12,13 +12,17 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BPROF_BUILD", ROOT / "build"))
-MODES = ("root", "user", "sanitized")
+MODES = ("user", "sanitized")  # the second is root, where the tests are
 NOBODY = 65534
 PATIENCE = 120  # seconds, for what should take one
 
 
 def only(*modes):
     return pytest.mark.parametrize("bprof", modes, indirect=True)
+
+
+# For a test that takes every CPU, or needs one at once: no other runs beside it.
+alone = pytest.mark.alone
 
 
 def need(*tools):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import only
+from support import alone, only
 
 BPF_CALL = 321
 CASES = {
@@ -22,6 +22,7 @@ def need_bpf(bprof):
 @only("root", "sanitized")
 @pytest.mark.parametrize("where", [(), ("thread",)])
 @pytest.mark.parametrize("kind", CASES)
+@alone
 def test_copied_exactly(bprof, build, kind, where):
     need_bpf(bprof)
     size, path = CASES[kind]
@@ -41,6 +42,7 @@ def test_exact_copies_tell_alternating_callers_apart(bprof, build):
 
 @pytest.mark.parametrize("where", [(), ("thread",)])
 @pytest.mark.parametrize("kind", CASES)
+@alone
 def test_guessed_and_marked(bprof, build, kind, where):
     size, path = CASES[kind]
     recording = bprof.record("--no-bpf", "-F", 199, build("deep.c"), kind, size, 1000, *where)

@@ -6,7 +6,7 @@ import stat
 from pathlib import Path
 
 import pytest
-from support import Recording, only, wait_until
+from support import Recording, alone, only, wait_until
 
 
 def test_threads_have_their_names(bprof, build):
@@ -44,6 +44,7 @@ def test_short_children_add_up(bprof, build):
 
 
 @only("user")
+@alone
 def test_5000_short_programs_are_each_named(bprof, build):
     recording = bprof.record(build("tasks.c"), "spawn", 5000, 0, build("chain.c"), 2)
     report = recording.json("--view", "processes")
@@ -130,16 +131,16 @@ def test_attach_when_the_leader_exits(bprof, build, when):
 
 
 @only("root", "user")
+@alone
 def test_attach_to_2000_threads_with_a_low_soft_limit(bprof, build):
     if os.cpu_count() > 4:
         pytest.skip("needs more descriptors than a test should take on this many CPUs")
-    target = bprof.target(build("tasks.c"), "waiting-crowd", 2000, 3)
-    recorder = bprof.start_recording(
-        "-p", target.pid, under=("setsid", "prlimit", "--nofile=1024:")
-    )
+    target = bprof.target(build("tasks.c"), "waiting-crowd", 2000, 0)
+    faults = ("-e", "page-faults:u", "-c", 1, "--call-graph", "none")
+    recorder = bprof.start_recording(*faults, "-p", target.pid, under=("prlimit", "--nofile=1024:"))
     bprof.finish(target, stdin="\n")
     bprof.finish(recorder)
-    assert len(Recording(bprof).json("--view", "threads")["threads"]) > 1950
+    assert Recording(bprof).stacks().ending_in("wait_then_fault").total() == 2000
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -189,6 +190,7 @@ def test_attach_names_children_that_it_leaves_out(bprof):
     bprof.finish(target)
 
 
+@alone
 def test_fast_attach_with_room_for_one_copy_size(bprof, build):
     target = bprof.target(build("tasks.c"), "named", 2, 60000)
     under = ("prlimit", f"--nofile={42 + 8 * os.cpu_count()}")

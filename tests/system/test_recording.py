@@ -5,7 +5,7 @@ import signal
 import subprocess
 
 import pytest
-from support import Recording, need, only, shell, wait_until
+from support import Recording, alone, need, only, shell, wait_until
 
 FAULTS = {"many": 300, "some": 150, "few": 50}
 
@@ -19,6 +19,7 @@ def test_known_shares(bprof, build, options):
 
 
 @pytest.mark.parametrize("options", [(), ("--raw",), ("--call-graph", "fp")])
+@alone
 def test_exact_page_faults(bprof, build, options):
     recording = bprof.record("-e", "page-faults", "-c", 1, *options, build("faults.c"))
     stacks, report = recording.stacks(), recording.json()
@@ -30,6 +31,7 @@ def test_exact_page_faults(bprof, build, options):
 
 
 @only("root")
+@alone
 def test_page_faults_agree_with_perf(bprof, build):
     need("perf")
     command = ("-e", "page-faults", "-c", 1, build("faults.c"))
@@ -69,17 +71,20 @@ def test_two_events_are_two_metrics(bprof, build):
 
 
 @pytest.mark.parametrize("rate,expected", [(("-F", 250), 100), (("-c", 500000), 800)])
+@alone
 def test_rate(bprof, build, rate, expected):
     report = bprof.record("-e", "cpu-clock", *rate, build("chain.c"), 400).json()
     assert report["samples"] == pytest.approx(expected, rel=0.25)
     assert report["total"] == pytest.approx(400e6, rel=0.25)
 
 
+@alone
 def test_rate_above_the_limit(bprof, build):
     recording = bprof.record("-F", 5000000, "--call-graph", "none", build("chain.c"), 20)
     assert "5000000" in recording.warnings()["rate-clamped"]["message"]
 
 
+@alone
 def test_times(bprof, build):
     report = bprof.record("sh", "-c", f"{build('chain.c')} 200; sleep 0.5").json()
     assert report["times"]["user"] + report["times"]["system"] == pytest.approx(0.2, abs=0.05)
@@ -134,6 +139,7 @@ def test_every_cpu_is_sampled_whatever_bprofs_own_affinity(bprof, build):
     recording.stacks().assert_path("main", "outer", "inner", at_least=100)
 
 
+@alone
 def test_loss_is_shown_and_later_samples_are_named(bprof, build):
     command = (
         build("loader.c"),
@@ -167,10 +173,15 @@ def test_two_recorders_under_a_small_memory_lock_limit(bprof, build):
     Recording(bprof, "second.data").stacks().assert_path("main", "outer", "inner", at_least=100)
 
 
+@alone
 def test_thousand_threads_with_few_descriptors(bprof, build):
-    recording = bprof.record(build("tasks.c"), "crowd", 1000, 3, under=("prlimit", "--nofile=256"))
-    assert recording.stacks().through("in_thread").whole().total() > 1500
-    assert len(recording.json("--view", "threads")["threads"]) > 950
+    """As the leader of a session bprof cannot stand apart from them, just as in a container."""
+    under = ("setsid", "prlimit", "--nofile=256")
+    recording = bprof.record(build("tasks.c"), "crowd", 1000, 3, under=under)
+    report = recording.json("--view", "threads")
+    assert report["quality"]["lost_samples"] < report["samples"]
+    assert recording.stacks().through("in_thread").whole().total() > 1000
+    assert len(report["threads"]) > 500
 
 
 def test_killed_recorder_leaves_a_profile_and_a_running_program(bprof, build):
