@@ -30,10 +30,11 @@ static int report(const struct command *command, int argc, char **argv)
 
 const struct command report_command = {
 	.name = "report",
-	.synopsis = "report [OPTIONS] [FILE]",
+	.synopsis = "report [OPTIONS] [FILE...]",
 	.summary = "Show where the time went in a recording",
 	.examples = "  bprof report\n"
 		    "  bprof report --view callers --top 3\n"
+		    "  bprof report --focus parse --own --time 2-\n"
 		    "  bprof report --json --top 0 old.data\n",
 	.run = report,
 };

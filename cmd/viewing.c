@@ -137,16 +137,17 @@ const char *viewing_path(const struct viewing *viewing, char **operands)
 struct error *viewing_load(const struct command *command, const struct viewing *viewing,
 			   char **operands, struct profile *profile)
 {
-	const char *path = viewing_path(viewing, operands),
-		   *extra = *operands && !viewing->input ? operands[1] : *operands;
 	AUTO(status_line_clear) struct status_line status = { 0 };
+	AUTO_VEC text_vec paths = { 0 };
 
-	if (extra)
-		usage_failure(command,
-			      error_new(EINVAL, "%s reads one file, but was given %s and %s",
-					command->name, path, extra));
-	TRY(load_profile(path, profile,
-			 &(struct naming){ viewing->search, { status_line_naming, &status } }));
+	(void)command;
+	if (viewing->input || !*operands)
+		vec_push(&paths, viewing_path(viewing, operands));
+	while (*operands)
+		vec_push(&paths, *operands++);
+	vec_push(&paths, NULL);
+	TRY(load_profiles(paths.items, profile,
+			  &(struct naming){ viewing->search, { status_line_naming, &status } }));
 	return viewing_filter(viewing, profile);
 }
 

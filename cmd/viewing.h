@@ -29,13 +29,13 @@ extern const struct option_spec search_options[];
 /* Their settings are a struct viewing. */
 extern const struct option_spec input_options[], view_options[];
 
-/* From -i, or the operands, or the default. */
+/* The first file: from -i, or the operands, or the default. */
 const char *viewing_path(const struct viewing *viewing, char **operands);
 
 /* Apply --focus, --hide and the rest to a profile that was loaded by other means. */
 MUST_CHECK struct error *viewing_filter(const struct viewing *viewing, struct profile *profile);
 
-/* Load that file, and filter it. Exits after wrong usage. */
+/* Load those files as one profile, and filter it. */
 MUST_CHECK struct error *viewing_load(const struct command *command, const struct viewing *viewing,
 				      char **operands, struct profile *profile);
 
