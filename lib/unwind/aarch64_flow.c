@@ -193,9 +193,21 @@ static bool follows_epilogue(const struct object *object, uint64_t address)
 	address -= a64_is_hint(a64_at(object, address - A64_SIZE)) ? 2 * A64_SIZE : A64_SIZE;
 	compute(&path, a64_at(object, address));
 
-	/* Right after a call, it only drops that call's arguments. */
+	/* Right after a call, it may only drop that call's arguments. */
 	return path.sp.base == A64_SP && path.sp.offset > 0 &&
-	       ((path.restored & BIT(A64_LR)) || !a64_is_call(a64_at(object, address - A64_SIZE)));
+	       (path.restored || !a64_is_call(a64_at(object, address - A64_SIZE)));
+}
+
+/* A jump that comes after an epilogue. */
+static bool is_tail_call(const struct object *object, const struct path *path)
+{
+	for (uint32_t left = path->restored; left; left &= left - 1) {
+		struct place slot = path->slots[__builtin_ctz(left)];
+
+		if (slot.base == path->sp.base && slot.offset < path->sp.offset)
+			return true;
+	}
+	return follows_epilogue(object, path->at - A64_SIZE);
 }
 
 /* Stubs, veneers and gcc's tail calls go through x16 or x17. A switch adds an offset first. */
@@ -208,7 +220,7 @@ static enum outcome jump_through(const struct object *object, struct path *path,
 	/* The PLT's first entry leaves two words for the loader to pop. */
 	if (a64_at(object, path->at - LAZY_STUB_LENGTH) == PUSH_X16_AND_LR)
 		path->sp.offset += 16;
-	return ((number == 16 || number == 17) && !follows_add) || follows_epilogue(object, address)
+	return ((number == 16 || number == 17) && !follows_add) || is_tail_call(object, path)
 		       ? RETURNS
 		       : SWITCHES;
 }
@@ -225,9 +237,10 @@ static enum outcome transfer(struct tracer *tracer, struct path *path, uint32_t 
 	if ((word & 0xfefff000) == 0xd61f0000) /* br */
 		return jump_through(tracer->object, path, base_register(word));
 	if ((word & 0xfc000000) == 0x14000000) { /* b */
+		if (is_tail_call(tracer->object, path))
+			return RETURNS;
 		path->at = address + A64_SIZE * a64_signed_field(word, 0, 26);
-		return tracer->stays_near && follows_epilogue(tracer->object, address) ? RETURNS
-										       : GOES_ON;
+		return GOES_ON;
 	}
 	if (a64_is_system(word) || (word & 0xffe0001f) == 0xd4000001 /* svc */)
 		return GOES_ON;

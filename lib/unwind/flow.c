@@ -25,6 +25,7 @@ enum outcome flow_call(struct tracer *tracer, struct path *path)
 
 	if (tracer->stays_near)
 		return DEAD_END;
+	path->returned_to = path->at;
 	if (link) {
 		path->written |= BIT(link);
 		path->restored &= ~BIT(link);
@@ -161,7 +162,7 @@ static bool trace_to_return(struct tracer *tracer, struct traced_frame *frame)
 
 /* For code that never returns, or only through a switch, whose cases share the switch's frame. */
 static bool trace_from_entry(struct tracer *tracer, const struct symbol *function, uint64_t goal,
-			     struct traced_frame *frame)
+			     bool after_call, struct traced_frame *frame)
 {
 	bool has_switch = false;
 
@@ -173,7 +174,9 @@ static bool trace_from_entry(struct tracer *tracer, const struct symbol *functio
 		struct path path = vec_pop(&tracer->waiting);
 		enum outcome outcome = follow(tracer, &path, goal);
 
-		if (path.at == goal && outcome != RETURNS)
+		/* What follows a call that never returns may be reached with another frame. */
+		if (path.at == goal && outcome != RETURNS &&
+		    (!after_call || path.returned_to == goal))
 			return frame_built_by(tracer->arch, &path, frame);
 		if (outcome == SWITCHES && !has_switch &&
 		    path.at - function->start <= function->end - function->start)
@@ -190,7 +193,7 @@ bool flow_trace_frame(const struct arch *arch, struct object *object, uint64_t a
 	begin_at(&tracer, address, after_call);
 	return trace_to_return(&tracer, frame) ||
 	       trace_from_entry(&tracer, object_symbol(object, address - after_call), address,
-				frame);
+				after_call, frame);
 }
 
 bool flow_trace_epilogue(const struct arch *arch, struct object *object, uint64_t address,

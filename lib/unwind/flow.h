@@ -53,6 +53,7 @@ struct path {
 	/* Of the first call that may not have returned; its base is NO_REGISTER before any. */
 	struct place sp_at_call;
 	bool just_called;
+	uint64_t returned_to; /* by the last call */
 
 	/* The last number that was put into a register: a size too large for an instruction. */
 	int constant_register;
