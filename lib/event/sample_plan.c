@@ -10,6 +10,7 @@
 enum {
 	SHORTEST_CLOCK_PERIOD = 10000, /* the kernel's timer silently goes no faster */
 	TRIAL_COPY_SIZE = 1024,
+	LARGEST_SAMPLE_REST = 2560, /* two sets of registers, 127 callers and 32 branches */
 
 	/* A count with a fixed period can come in bursts of any rate; plan for this one. */
 	BURST_RATE = 60000,
@@ -159,6 +160,9 @@ struct perf_event_attr sampling_attr(const struct sampling *plan, size_t index,
 	if (attr.precise_ip) {
 		attr.sample_type |= PERF_SAMPLE_REGS_INTR;
 		attr.sample_regs_intr = register_mask;
+
+		/* The kernel forgets them when it trims the copy to fit a record's 16-bit size. */
+		attr.sample_stack_user = MIN(copy_size, 64 * KIB - LARGEST_SAMPLE_REST);
 	}
 	return attr;
 }
