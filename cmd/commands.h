@@ -2,5 +2,5 @@
 
 #include "options.h"
 
-extern const struct command run_command, record_command, report_command, export_command,
-	doctor_command;
+extern const struct command run_command, record_command, report_command, annotate_command,
+	export_command, doctor_command;

@@ -33,6 +33,7 @@ static struct error *print_summary(const struct capture *capture,
 	profile_init(&profile);
 	TRY(load_profile_from(capture_file(capture), options->output, &profile, &naming));
 	status_line_clear(options->context);
+	TRY(viewing_filter(viewing, &profile));
 	return viewing_print_report(viewing, &profile, STDERR_FILENO);
 }
 
@@ -63,7 +64,7 @@ static struct error *complete(struct capture *capture, const struct capture_opti
 static int record(const struct command *command, int argc, char **argv)
 {
 	bool summarises = command == &run_command;
-	struct viewing viewing = VIEWING_DEFAULTS;
+	AUTO(viewing_free) struct viewing viewing = VIEWING_DEFAULTS;
 	struct status_line line = { 0 };
 	AUTO(recording_free)
 	struct capture_options options = { .output = DEFAULT_DATA_FILE,

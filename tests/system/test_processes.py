@@ -48,7 +48,7 @@ def test_short_children_add_up(bprof, build):
 def test_5000_short_programs_are_each_named(bprof, build):
     recording = bprof.record(build("tasks.c"), "spawn", 5000, 0, build("chain.c"), 2)
     report = recording.json("--view", "processes")
-    names = [row["name"] for row in report["processes"] if row["pid"]]
+    names = [row["name"] for row in report["processes"] for _ in row["pids"]]
     assert names.count("chain") > 4500 and set(names) <= {"chain", "tasks"}
     recording.stacks().assert_path("main", "outer", "inner", at_least=4500)
 

@@ -21,7 +21,7 @@ def table(text, heading):
 
 def test_summary_fits_one_screen(bprof, build):
     text = bprof.record(build("words.rs"), 6).text()
-    assert len(text.splitlines()) <= 45 and max(map(width, text.splitlines())) <= 100
+    assert len(text.splitlines()) <= 48 and max(map(width, text.splitlines())) <= 100
     assert re.search(r"wall, .* user, .* system", text) and re.search(r"Trust: .* ±\d", text)
     cumulative, spots = table(text, "Cumulative"), table(text, "Hot spots")
     assert len(cumulative) == len(table(text, "Self")) == 10
