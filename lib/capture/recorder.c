@@ -177,8 +177,12 @@ static void take(void *context, struct cursor bytes)
 	bool is_raw = profile_run(&recorder->profile)->traits & RUN_RAW;
 	struct record record;
 
-	if (recorder->write_failure || !ingest_decode(&recorder->ingest, bytes, &record) ||
-	    !marks_admit(recorder->marks, bytes, &record))
+	if (!ingest_decode(&recorder->ingest, bytes, &record)) {
+		profile_warn(&recorder->profile, "unreadable-records", "try -e cpu-clock",
+			     "some of the kernel's records were malformed, and are left out");
+		return;
+	}
+	if (recorder->write_failure || !marks_admit(recorder->marks, bytes, &record))
 		return;
 	if (profile_run(&recorder->profile)->traits & RUN_SYSTEM_WIDE)
 		meet_stranger(recorder, &record);
