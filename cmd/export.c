@@ -1,6 +1,8 @@
 #include "commands.h"
+#include "flame_options.h"
 #include "viewing.h"
 
+#include "analyze/advice.h"
 #include "base/file.h"
 #include "export/export.h"
 #include "render/layout.h"
@@ -9,44 +11,85 @@
 #include <signal.h>
 #include <unistd.h>
 
-enum weight_choice { WEIGHT_SAMPLES, WEIGHT_VALUE };
-
 struct settings {
 	const char *format;
 	const char *output;
-	enum grouping by;
-	enum weight_choice weight;
+	const char *base;
+	struct export_options export;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
 
 static const char *const grouping_names[] = { "none", "thread", "process", NULL };
-static const char *const weight_names[] = { "samples", "value", NULL };
+static const char *const weight_names[] = { "auto", "samples", "value", NULL };
 
 static const struct option_spec export_options[] = {
-	{ 0, "format", "FORMAT", "what to write: folded", FIELD(format), option_text, NULL },
-	{ 'o', "output", "FILE", "where to write it (default standard output)", FIELD(output),
-	  option_text, NULL },
-	{ 0, "by", "GROUP", "begin each stack with its", FIELD(by), option_choice, grouping_names },
-	{ 0, "weight", "WEIGHT", "weigh stacks by", FIELD(weight), option_choice, weight_names },
+	{ 0, "format", "FORMAT",
+	  "folded, svg, html, pprof, speedscope, firefox, callgrind, d3, json or bprof",
+	  FIELD(format), option_text, NULL },
+	{ 'o', "output", "FILE", "where to write it (default standard output); FILE.gz is gzipped",
+	  FIELD(output), option_text, NULL },
+	{ 0, "base", "FILE", "show the change from this earlier profile", FIELD(base), option_text,
+	  NULL },
+	{ 0, "by", "GROUP", "begin each stack with its", FIELD(export.by), option_choice,
+	  grouping_names },
+	{ 0, "weight", "WEIGHT", "weigh stacks by", FIELD(export.weight), option_choice,
+	  weight_names },
 	{ 0 },
 };
 
-static struct error *save(const char *path, const buffer *bytes)
+static bool is_dash(const char *path)
 {
-	AUTO(staged_file_free) struct staged_file file = STAGED_FILE_NONE;
-
-	if (!path || !strcmp(path, "-"))
-		return print_output(STDOUT_FILENO, bytes);
-	signal(SIGXFSZ, SIG_IGN);
-	TRY(staged_file_create(&file, path, 0666));
-	TRY(file_write_all(file.fd, path, bytes->items, bytes->count));
-	TRY(staged_file_close(&file));
-	return staged_file_place(&file, NULL);
+	return !strcmp(path, "-");
 }
 
-static void note_unseen_kernel(const struct view *view)
+static struct error *check_files(const struct settings *settings,
+				 const struct export_format *format, const char *input)
 {
+	const char *output = settings->output;
+
+	if (settings->base && is_dash(settings->base) && is_dash(input))
+		return error_with_fix(EINVAL, "save one of them to a file",
+				      "both profiles cannot come from standard input");
+	if (is_dash(output) && format->traits & FORMAT_BINARY && isatty(STDOUT_FILENO))
+		return error_with_fix(EINVAL, "name a file with -o, or redirect the output",
+				      "the %s format is binary, and not for a terminal",
+				      format->name);
+	if (!is_dash(output) && (file_is_same(output, input) ||
+				 (settings->base && file_is_same(output, settings->base))))
+		return error_with_fix(EINVAL, "choose another file with -o",
+				      "%s is the recording itself", output);
+	return NULL;
+}
+
+/* The baseline gets the same filters, and must have the metric of the view. */
+static struct error *open_baseline(const struct command *command, const struct viewing *viewing,
+				   const char *path, const struct view *view,
+				   struct profile *profile, struct view *baseline)
+{
+	struct viewing same = *viewing;
+
+	same.input = path;
+	TRY(viewing_load(command, &same, (char *[]){ NULL }, profile));
+	same.view.metric = profile_text(view->profile, view_metric(view)->name);
+	if (!error_ignore(view_open(baseline, profile, &same.view)) &&
+	    view_metric(baseline)->unit == view_metric(view)->unit)
+		return NULL;
+	return error_with_fix(EINVAL,
+			      "choose a metric that both have with --metric, or record both alike",
+			      "cannot compare with %s, which has no metric '%s' in %s", path,
+			      same.view.metric, metric_unit_name(view_metric(view)->unit));
+}
+
+/* What was estimated instead of sampled has a value, but counts as no samples. */
+static void note_unseen_kernel(const struct view *view, const struct export_format *format,
+			       enum weighing weighing)
+{
+	if (format->write == folded_write)
+		weighing = folded_weighing(view, weighing);
+	if (weighing != WEIGH_SAMPLES)
+		return;
+
 	uint64_t unseen = assess_quality(view).unseen_kernel;
 
 	if (unseen > view->total.value / 20)
@@ -55,50 +98,63 @@ static void note_unseen_kernel(const struct view *view)
 			   label_share(unseen, view->total.value).text);
 }
 
-static struct error *write_export(const struct settings *settings,
-				  const struct export_format *format,
-				  const struct view_options *view_settings,
-				  const struct profile *profile)
+static struct error *save(const char *path, unsigned mode, const buffer *bytes)
 {
-	struct export_options options = { .by = settings->by,
-					  .weight = settings->weight == WEIGHT_VALUE ? WEIGH_VALUE : WEIGH_AS_USUAL };
-	AUTO(view_free) struct view view = { 0 };
-	AUTO_BUFFER buffer bytes = { 0 };
+	AUTO(staged_file_free) struct staged_file file = STAGED_FILE_NONE;
 
-	TRY(view_open(&view, profile, view_settings));
-	print_warnings(profile);
-	if (options.weight != WEIGH_VALUE)
-		note_unseen_kernel(&view);
-	format->write(&view, &options, &bytes);
-	return save(settings->output, &bytes);
+	if (is_dash(path))
+		return print_output(STDOUT_FILENO, bytes);
+	signal(SIGXFSZ, SIG_IGN);
+	TRY(staged_file_create(&file, path, mode));
+	TRY(file_write_all(file.fd, path, bytes->items, bytes->count));
+	TRY(staged_file_close(&file));
+	return staged_file_place(&file, NULL);
 }
 
-static struct error *check_output(const char *output, const char *input)
+static struct error *convert(const struct command *command, const struct settings *settings,
+			     const struct viewing *viewing, char **operands)
 {
-	if (output && file_is_same(output, input))
-		return error_with_fix(EINVAL, "choose another file with -o",
-				      "%s is the recording itself", output);
-	return NULL;
+	const struct export_format *format;
+	struct export_options options = settings->export;
+	AUTO(profile_free) struct profile profile, base_profile;
+	AUTO(view_free) struct view view = { 0 }, baseline = { 0 };
+	AUTO_BUFFER buffer bytes = { 0 };
+
+	profile_init(&profile);
+	profile_init(&base_profile);
+	TRY(export_find(settings->format, &format));
+	TRY(export_check(format, &options, settings->base));
+	TRY(check_files(settings, format, viewing_path(viewing, operands)));
+	TRY(viewing_load(command, viewing, operands, &profile));
+	TRY(view_open(&view, &profile, &viewing->view));
+	if (settings->base) {
+		TRY(open_baseline(command, viewing, settings->base, &view, &base_profile,
+				  &baseline));
+		options.baseline = &baseline;
+		print_warnings(&base_profile);
+	}
+	print_warnings(&profile);
+	note_unseen_kernel(&view, format, options.weight);
+	if (format->traits & FORMAT_ADVISES) {
+		struct quality quality = assess_quality(&view);
+
+		give_advice(&view, &quality, &profile);
+	}
+	export_file(format, settings->output, &view, &options, &bytes);
+	return save(settings->output, format->traits & FORMAT_PRIVATE ? 0600 : 0666, &bytes);
 }
 
 static int export(const struct command *command, int argc, char **argv)
 {
 	AUTO(viewing_free) struct viewing viewing = VIEWING_DEFAULTS;
-	struct settings settings = { 0 };
-	const struct option_group groups[] = { { export_options, &settings },
-					       { input_options, &viewing },
-					       { view_options, &viewing },
-					       { search_options, &viewing.search },
-					       { 0 } };
+	struct settings settings = { .output = "-", .export.search = &viewing.search };
+	const struct option_group groups[] = {
+		{ export_options, &settings },	     { input_options, &viewing },
+		{ view_options, &viewing },	     { flame_option_specs, &settings.export.flame },
+		{ search_options, &viewing.search }, { 0 }
+	};
 	char **operands = options_parse(command, groups, OPERANDS_ANYWHERE, argc, argv);
-	const struct export_format *format;
-	AUTO(profile_free) struct profile profile;
-
-	profile_init(&profile);
-
-	struct error *error = export_find(settings.format, &format) ?: check_output(settings.output, viewing_path(&viewing, operands)) ?:
-			      viewing_load(command, &viewing, operands, &profile) ?:
-			      write_export(&settings, format, &viewing.view, &profile);
+	struct error *error = convert(command, &settings, &viewing, operands);
 
 	return error ? fail(error, STATUS_FAILURE) : 0;
 }
@@ -106,8 +162,10 @@ static int export(const struct command *command, int argc, char **argv)
 const struct command export_command = {
 	.name = "export",
 	.synopsis = "export --format FORMAT [OPTIONS] [FILE]",
-	.summary = "Write a recording in another program's format",
-	.examples = "  bprof export --format folded > stacks.txt\n"
-		    "  bprof export --format folded --by thread --weight value -o stacks.txt\n",
+	.summary = "Write a recording as a flame graph, a page, or for another viewer",
+	.examples = "  bprof export --format svg -o flamegraph.svg\n"
+		    "  bprof export --format pprof -o profile.pb.gz\n"
+		    "  bprof export --format folded --by thread --weight value > stacks.txt\n"
+		    "  bprof export --format svg --base before.data after.data > change.svg\n",
 	.run = export,
 };

@@ -29,9 +29,12 @@ typedef void export_writer(const struct view *view, const struct export_options 
 enum format_trait {
 	FORMAT_BINARY = 1 << 0,
 	FORMAT_GZIPPED = 1 << 1,  /* its readers expect that */
-	FORMAT_COMPARES = 1 << 2, /* heeds `baseline`; the others ignore it */
-	FORMAT_GROUPS = 1 << 3,	  /* heeds `by` */
-	FORMAT_WEIGHS = 1 << 4,	  /* heeds `weight` */
+	FORMAT_COMPARES = 1 << 2, /* takes `baseline` */
+	FORMAT_GROUPS = 1 << 3,	  /* takes `by` */
+	FORMAT_WEIGHS = 1 << 4,	  /* takes `weight` */
+	FORMAT_ADVISES =
+		1 << 5, /* shows the profile's warnings, so give_advice should come first */
+	FORMAT_PRIVATE = 1 << 6, /* may hold the kernel's addresses */
 };
 
 struct export_format {
@@ -46,12 +49,33 @@ MUST_CHECK struct error *export_find(const char *name, const struct export_forma
 MUST_CHECK struct error *export_check(const struct export_format *format,
 				      const struct export_options *options, bool has_baseline);
 
-/* Fill an empty buffer with the contents of a file of this name: gzipped, if it ends in .gz. */
+/*
+ * Fill an empty buffer with the contents of a file of this name: gzipped, if it ends in .gz.
+ * Options that the format does not take are dropped.
+ */
 void export_file(const struct export_format *format, const char *name, const struct view *view,
 		 const struct export_options *options, buffer *out);
 
 export_writer bprof_data_write, callgrind_write, d3_write, firefox_write, folded_write, html_write,
 	pprof_write, speedscope_write, svg_write, whole_json_write;
 
-/* Whether folded stacks count samples, where other formats sum the metric's value. */
-bool folded_counts_samples(const struct view *view, const struct export_options *options);
+/* Unless told otherwise, folded stacks count the samples of an event, as other tools' do. */
+enum weighing folded_weighing(const struct view *view, enum weighing asked);
+
+static inline uint64_t weigh(const struct sample *sample, enum weighing weighing)
+{
+	return weighing == WEIGH_SAMPLES ? sample->count : sample->value;
+}
+
+/* An event whose samples did not come would read as one that never happened. */
+static inline bool export_shows_metric(const struct view *view, uint32_t metric)
+{
+	return metric == view->metric ||
+	       (metric && !(view->profile->metrics.items[metric].traits & METRIC_UNSAMPLED));
+}
+
+/* Exports get passed around, and must not give away where the kernel lies in memory. */
+static inline bool export_shows_offset(const struct profile *profile, const struct frame *frame)
+{
+	return frame->module && profile->modules.items[frame->module].kind != MODULE_KERNEL;
+}

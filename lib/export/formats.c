@@ -10,7 +10,13 @@ enum { GZIP_LEVEL = 1 };
 
 static const struct export_format formats[] = {
 	{ "folded", folded_write, FORMAT_COMPARES | FORMAT_GROUPS | FORMAT_WEIGHS },
-	{ "bprof", bprof_data_write, FORMAT_BINARY },
+	{ "pprof", pprof_write, FORMAT_COMPARES | FORMAT_BINARY | FORMAT_GZIPPED },
+	{ "speedscope", speedscope_write, FORMAT_GROUPS | FORMAT_WEIGHS },
+	{ "firefox", firefox_write, FORMAT_WEIGHS },
+	{ "callgrind", callgrind_write, FORMAT_GROUPS },
+	{ "d3", d3_write, FORMAT_COMPARES | FORMAT_GROUPS | FORMAT_WEIGHS },
+	{ "json", whole_json_write, FORMAT_COMPARES },
+	{ "bprof", bprof_data_write, FORMAT_BINARY | FORMAT_PRIVATE },
 };
 
 /* The names of the formats that have all of the traits, after `lead`. */
@@ -76,9 +82,14 @@ void export_file(const struct export_format *format, const char *name, const str
 		 const struct export_options *options, buffer *out)
 {
 	bool is_gzipped = format->traits & FORMAT_GZIPPED || ends_with(name, ".gz");
+	struct export_options heeded = *options;
 	AUTO_BUFFER buffer plain = { 0 };
 
-	format->write(view, options, is_gzipped ? &plain : out);
+	if (!(format->traits & FORMAT_COMPARES))
+		heeded.baseline = NULL;
+	if (!(format->traits & FORMAT_GROUPS))
+		heeded.by = BY_NOTHING;
+	format->write(view, &heeded, is_gzipped ? &plain : out);
 	if (is_gzipped)
 		gzip(&plain, out);
 }

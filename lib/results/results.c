@@ -21,6 +21,9 @@ struct file_kind {
 
 /* The slowest first, so that the cores finish together. */
 static const struct file_kind kinds[] = {
+	{ RESULTS_FIREFOX, "firefox.json.gz", "firefox" },
+	{ RESULTS_PPROF, "profile.pb.gz", "pprof" },
+	{ RESULTS_CALLGRIND, "callgrind.out", "callgrind" },
 	{ RESULTS_DATA, "bprof.data", "bprof" },
 	{ RESULTS_REPORT, "report.txt", NULL },
 };
@@ -175,7 +178,8 @@ static struct error *save(struct results *results)
 			TRY(stage(&results->files[i], kinds[i].id));
 	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
 		struct result *result = &results->files[i];
-		bool is_kept = result->is_source || (keeps_recording && kinds[i].id == RESULTS_DATA);
+		bool is_kept =
+			result->is_source || (keeps_recording && kinds[i].id == RESULTS_DATA);
 
 		if (result->is_wanted)
 			TRY(staged_file_place(&result->file, is_kept ? ".old" : NULL));

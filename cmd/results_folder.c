@@ -1,0 +1,31 @@
+#include "results_folder.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+const struct option_spec folder_options[] = {
+	{ 0, "dir", "DIR", "write the results folder here: report, flame graph, page and exports",
+	  offsetof(struct results_options, folder), option_text, NULL },
+	{ 0 },
+};
+
+struct error *report_and_save(const struct viewing *viewing, const struct results_options *results,
+			      struct profile *profile, int fd)
+{
+	struct results_options options = *results;
+	AUTO_BUFFER buffer line = { 0 };
+
+	if (!options.folder)
+		return viewing_print_report(viewing, profile, fd);
+	options.view = viewing->view;
+	options.top = viewing->top;
+	options.export.search = options.export.search ?: &viewing->search;
+	signal(SIGXFSZ, SIG_IGN);
+
+	AUTO_PTR(error_free) struct error *failure = results_write(profile, &options);
+
+	TRY(viewing_print_report(viewing, profile, fd));
+	TRY(TAKE(failure));
+	results_announce(options.folder, &line);
+	return print_output(STDERR_FILENO, &line);
+}

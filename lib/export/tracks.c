@@ -1,0 +1,63 @@
+#include "export/tracks.h"
+
+#include "base/map.h"
+
+static int in_order_of_interest(const void *left, const void *right, void *context)
+{
+	const struct track *a = left, *b = right;
+	uint32_t chosen = *(const uint32_t *)context;
+
+	return COMPARE(b->metric == chosen, a->metric == chosen) ?: COMPARE(a->metric, b->metric) ?:
+	       COMPARE(b->total, a->total) ?: COMPARE(a->thread, b->thread);
+}
+
+static void put_in_order(struct track *track)
+{
+	for (size_t i = 1; i < track->moments.count; i++)
+		if (track->moments.items[i].time < track->moments.items[i - 1].time) {
+			vec_sort_by_key(&track->moments);
+			return;
+		}
+}
+
+void tracks_find(const struct view *view, enum weighing weighing, bool by_thread, track_vec *tracks)
+{
+	AUTO(map_free) struct map numbers = { 0 }; /* by metric and thread: the index plus one */
+	uint32_t chosen = view->metric;
+
+	vec_each(sample, &view->profile->samples) {
+		uint32_t thread = by_thread ? sample->thread : 0;
+		uint64_t key = key_of_pair(sample->metric, thread), number = map_get(&numbers, key);
+
+		if (!weigh(sample, weighing) || !export_shows_metric(view, sample->metric))
+			continue;
+		if (!number) {
+			vec_push(tracks, { .metric = sample->metric, .thread = thread });
+			map_set(&numbers, key, number = tracks->count);
+		}
+
+		struct track *track = &tracks->items[number - 1];
+
+		track->total += weigh(sample, weighing);
+		vec_push(&track->moments, { sample->time, sample - view->profile->samples.items });
+	}
+	if (!tracks->count)
+		vec_push(tracks, { .metric = chosen });
+	vec_each(track, tracks)
+		put_in_order(track);
+	vec_sort_with(tracks, in_order_of_interest, &chosen);
+}
+
+const char *track_thread_name(const struct profile *profile, const struct track *track)
+{
+	if (!track->thread && (profile->threads.count == 1 || !track->total))
+		return "all threads";
+	return group_name(profile, BY_THREAD, track->thread);
+}
+
+void tracks_free(track_vec *tracks)
+{
+	vec_each(track, tracks)
+		vec_free(&track->moments);
+	vec_free(tracks);
+}

@@ -1,0 +1,34 @@
+/* Samples by metric and thread, in order of time, for viewers that have a timeline. */
+#pragma once
+
+#include "export/export.h"
+
+struct moment {
+	uint64_t time;
+	size_t sample;
+};
+
+struct track {
+	uint32_t metric;
+	uint32_t thread;
+	uint64_t total;
+	VEC(struct moment) moments;
+};
+
+typedef VEC(struct track) track_vec;
+
+/*
+ * The view's metric comes first, and within a metric the costliest thread. Weightless samples are
+ * left out. There is always a track, if only an empty one. Without `by_thread`, threads are 0.
+ */
+void tracks_find(const struct view *view, enum weighing weighing, bool by_thread,
+		 track_vec *tracks);
+void tracks_free(track_vec *tracks);
+
+const char *track_thread_name(const struct profile *profile, const struct track *track);
+
+static inline enum metric_unit track_unit(const struct profile *profile, const struct track *track,
+					  enum weighing weighing)
+{
+	return weighing == WEIGH_SAMPLES ? UNIT_COUNT : profile->metrics.items[track->metric].unit;
+}
