@@ -86,6 +86,23 @@ bool walk_along_chain(struct walk *walk, struct cursor chain, uint64_t sampled_f
 	return walk->site.rule->kind == RULE_ROOT || site_starts_thread(walk->sites, walk->site);
 }
 
+void walk_note_huge_frames(const struct walk *walk, struct stack_copier *copier)
+{
+	for (const struct walked_frame *frame = walk->frames->items; frame < vec_last(walk->frames);
+	     frame++) {
+		uint64_t low = frame->sp, high = frame[1].sp;
+
+		if (!low || high <= low + HUGE_FRAME_BYTES)
+			continue;
+
+		const struct unwind_rule *rule = walk->sites->rule_of_frame.items[frame->frame];
+
+		if (rule->return_address.kind == RECIPE_AT_CFA && !rule->is_signal_frame)
+			stack_copier_skip_frame(copier, low, high,
+						high + rule->return_address.offset, frame[1].pc);
+	}
+}
+
 uint32_t walk_intern(struct profile *profile, const walked_vec *frames, id_vec *path)
 {
 	const struct walked_frame *outermost = vec_last(frames);

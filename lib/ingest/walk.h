@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ingest/sites.h"
+#include "probe/stack_copy.h"
 
 struct walked_frame {
 	uint64_t sp; /* 0 where it is not known */
@@ -28,6 +29,9 @@ enum unwind_stop walk_up(struct walk *walk);
  * `sampled_frame_pointer`, for as long as that is exact. Returns whether it reached the root.
  */
 bool walk_along_chain(struct walk *walk, struct cursor chain, uint64_t sampled_frame_pointer);
+
+/* After walk_up: tell the copier of the frames that are too large to be worth copying. */
+void walk_note_huge_frames(const struct walk *walk, struct stack_copier *copier);
 
 /*
  * The stack of the frames, of which the last is the outermost. `path` holds the stack id at each

@@ -232,14 +232,21 @@ bool stack_copier_read(struct stack_copier *copier, uint64_t address, uint64_t *
 	return true;
 }
 
-void stack_copier_note_frame(struct stack_copier *copier, uint64_t low, uint64_t high,
-			     uint64_t return_address)
+void stack_copier_skip_frame(struct stack_copier *copier, uint64_t low, uint64_t high,
+			     uint64_t return_slot, uint64_t return_address)
 {
 	enum { ROOM_FOR_SAVED_REGISTERS = 512, MOST_NOTED = 512 };
+
+	/* Registers are saved around the return address, which gcc for AArch64 puts lowest. */
+	if (return_slot - low < high - return_slot)
+		low = return_slot + ROOM_FOR_SAVED_REGISTERS;
+	else
+		high = return_slot;
+
 	uint64_t first_page = (low | (COPY_PAGE - 1)) + 1;
 	struct huge_frame frame = { .resume_at = (high - ROOM_FOR_SAVED_REGISTERS) &
 						 -(uint64_t)COPY_PAGE,
-				    .return_slot = high - 8,
+				    .return_slot = return_slot,
 				    .return_address = return_address };
 
 	if (map_get(&copier->noted_frames, first_page) == return_address + high)
@@ -248,4 +255,10 @@ void stack_copier_note_frame(struct stack_copier *copier, uint64_t low, uint64_t
 		map_free(&copier->noted_frames);
 	map_set(&copier->noted_frames, first_page, (return_address + high) ?: 1);
 	bpf_map_update_elem(copier->huge_frames_fd, &first_page, &frame, BPF_ANY);
+}
+
+void stack_copier_note_frame(struct stack_copier *copier, uint64_t low, uint64_t high,
+			     uint64_t return_address)
+{
+	stack_copier_skip_frame(copier, low, high, high - 8, return_address);
 }

@@ -24,7 +24,9 @@ bool stack_copier_read(struct stack_copier *copier, uint64_t address, uint64_t *
 /* Give back the room of all samples before this time. Returns how full the ring was, 0 to 1. */
 double stack_copier_release(struct stack_copier *copier, uint64_t time);
 
-/* Tell of a frame from `low` to `high`, so that if it is huge, its inside is not copied again. */
+/* Tell of a huge frame from `low` to `high`, so that its inside is not copied again. */
+void stack_copier_skip_frame(struct stack_copier *copier, uint64_t low, uint64_t high,
+			     uint64_t return_slot, uint64_t return_address);
 void stack_copier_note_frame(struct stack_copier *copier, uint64_t low, uint64_t high,
 			     uint64_t return_address);
 
