@@ -1,92 +1,125 @@
 #include "event/counters.h"
 
+#include "event/ratios.h"
+#include "record/record.h"
+#include "sys/proc.h"
+
 #include <errno.h>
 #include <unistd.h>
 
-static const struct {
-	const char *name;
-	bool follows_leader;
-} usual[] = {
-	{ "task-clock", false },  { "page-faults", false }, { "context-switches", false },
-	{ "cycles", false },	  { "instructions", true }, { "cache-references", false },
-	{ "cache-misses", true }, { "branches", false },    { "branch-misses", true },
-};
+/* Any PMU has room for this many, even while the kernel's watchdog holds a counter. */
+enum { LARGEST_OWN_GROUP = 3 };
 
-void counters_init(struct counters *counters)
+static size_t group_size(const struct counters *counters, size_t leader)
 {
-	*counters = (struct counters){ 0 };
-	for (size_t i = 0; i < COUNT_OF(usual); i++) {
-		struct tally tally = { .event = event_named(usual[i].name),
-				       .follows_leader = usual[i].follows_leader };
+	size_t size = 0;
 
-		tally.is_usable = !error_ignore(event_probe(&tally.event, false));
-		vec_push(&counters->tallies, tally);
+	vec_each(tally, &counters->tallies)
+		size += tally->leader == leader;
+	return size;
+}
+
+static bool may_regroup(const struct counters *counters, const struct tally *tally)
+{
+	const struct tally *end = counters->tallies.items + counters->tallies.count;
+	const struct event *event = &tally->event;
+
+	return !tally->refusal && event_needs_core_pmu(event) && !event->pinned &&
+	       !event->exclusive && !event->follows_leader &&
+	       !(tally + 1 < end && tally[1].event.follows_leader);
+}
+
+static void join_groups(struct counters *counters, size_t one, size_t other)
+{
+	if (group_size(counters, one) + group_size(counters, other) > LARGEST_OWN_GROUP)
+		return;
+	vec_each(tally, &counters->tallies)
+		if (tally->leader == MAX(one, other))
+			tally->leader = MIN(one, other);
+}
+
+/* Where the kernel takes turns, a quotient is true only if both events had the same turns. */
+static void group_ratio(struct counters *counters, const struct ratio *ratio)
+{
+	vec_each(top, &counters->tallies) {
+		if (!may_regroup(counters, top))
+			continue;
+		vec_each(bottom, &counters->tallies)
+			if (may_regroup(counters, bottom) &&
+			    ratio_joins(ratio, &top->event, &bottom->event))
+				join_groups(counters, top->leader, bottom->leader);
 	}
 }
 
-static void give_up(struct tally *tally)
+void counters_choose(struct counters *counters, const event_vec *events)
+{
+	*counters = (struct counters){ 0 };
+	vec_each(event, events) {
+		struct tally tally = { .event = *event, .leader = counters->tallies.count };
+
+		if (event->follows_leader && tally.leader)
+			tally.leader = vec_last(&counters->tallies)->leader;
+		tally.refusal = event_probe(&tally.event, false);
+		vec_push(&counters->tallies, tally);
+	}
+	for (const struct ratio *ratio = ratios; ratio->top; ratio++)
+		group_ratio(counters, ratio);
+}
+
+void counters_init(struct counters *counters)
+{
+	static const char *const usual[] = { "task-clock",   "page-faults",  "context-switches",
+					     "cycles",	     "instructions", "cache-references",
+					     "cache-misses", "branches",     "branch-misses" };
+	AUTO_VEC event_vec events = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(usual); i++)
+		vec_push(&events, event_named(usual[i]));
+	counters_choose(counters, &events);
+	counters->is_usual = true;
+}
+
+static void close_tally(struct tally *tally)
 {
 	vec_each(fd, &tally->fds)
 		close(*fd);
 	vec_free(&tally->fds);
-	tally->is_usable = false;
+	vec_free(&tally->ends);
+}
+
+static void give_up(struct tally *tally, struct error *why)
+{
+	close_tally(tally);
+	error_free(tally->refusal);
+	tally->refusal = why;
+}
+
+void counters_close(struct counters *counters)
+{
+	vec_each(tally, &counters->tallies)
+		close_tally(tally);
 }
 
 void counters_give_up(struct counters *counters)
 {
 	vec_each(tally, &counters->tallies)
-		give_up(tally);
+		if (!tally->refusal)
+			give_up(tally, error_new(ECANCELED, "%s was given up", tally->event.name));
 }
 
 void counters_free(struct counters *counters)
 {
-	counters_give_up(counters);
+	vec_each(tally, &counters->tallies)
+		give_up(tally, NULL);
 	vec_free(&counters->tallies);
 }
 
 bool counters_have_hardware(const struct counters *counters)
 {
 	vec_each(tally, &counters->tallies)
-		if (tally->is_usable && tally->event.type == PERF_TYPE_HARDWARE)
+		if (!tally->refusal && event_needs_core_pmu(&tally->event))
 			return true;
 	return false;
-}
-
-size_t counters_per_thread(const struct counters *counters)
-{
-	size_t count = 0;
-
-	vec_each(tally, &counters->tallies)
-		count += tally->is_usable;
-	return count;
-}
-
-void counters_add(struct counters *counters, struct subject subject, int cpu, bool start_at_exec)
-{
-	int previous = -1;
-
-	vec_each(tally, &counters->tallies) {
-		struct perf_event_attr attr = event_attr(&tally->event);
-		int leader = tally->follows_leader ? previous : -1;
-
-		previous = -1;
-
-		/* Over a whole CPU a clock counts the idle time too. */
-		if (subject.kind != SUBJECT_THREAD && event_is_clock(&tally->event))
-			give_up(tally);
-		if (!tally->is_usable)
-			continue;
-		attr.inherit = 1;
-		attr.enable_on_exec = start_at_exec;
-		attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-		previous = event_try_open(&attr, subject, cpu, leader);
-		if (previous >= 0)
-			vec_push(&tally->fds, previous);
-		else if (errno == ESRCH)
-			return;
-		else
-			give_up(tally);
-	}
 }
 
 void counters_switch(const struct counters *counters, bool on)
@@ -97,39 +130,177 @@ void counters_switch(const struct counters *counters, bool on)
 				*fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-static struct counter read_tally(const struct tally *tally)
+/* A group is opened once in each of its places: on one CPU, or on one kind of core, or anywhere. */
+struct place {
+	int cpu;  /* or -1 */
+	int kind; /* or -1 */
+};
+
+typedef VEC(struct place) place_vec;
+
+struct group {
+	VEC(struct tally *) members; /* those that are not refused */
+	place_vec places;
+	bool is_partial;
+};
+
+static void group_free(struct group *group)
 {
-	struct counter unknown = { .value = NOT_MEASURED };
-	struct {
-		uint64_t value, enabled, running;
-	} one, sum = { 0 };
-
-	vec_each(fd, &tally->fds) {
-		if (sys->perf_event_read(*fd, &one, sizeof(one)) != sizeof(one))
-			return unknown;
-		sum.value += one.value;
-		sum.enabled += one.enabled;
-		sum.running += one.running;
-	}
-	if (!tally->fds.count || (sum.enabled && !sum.running))
-		return unknown;
-	if (sum.running >= sum.enabled)
-		return (struct counter){ .value = sum.value, .running_ppm = 1000000 };
-
-	/* The kernel took turns among more counters than the hardware has. */
-	double share = (double)sum.running / (double)sum.enabled;
-
-	return (struct counter){ .value = (uint64_t)((double)sum.value / share),
-				 .running_ppm = (uint32_t)(share * 1e6) };
+	vec_free(&group->members);
+	vec_free(&group->places);
 }
 
-void counters_read(const struct counters *counters, struct profile *profile)
+static bool bind_to(struct place place, const struct event *event, struct event *bound)
 {
-	profile->counters.count = 0;
-	vec_each(tally, &counters->tallies) {
-		struct counter counter = read_tally(tally);
+	return place.kind < 0 ? event_for_cpu(event, place.cpu, bound)
+			      : event_for_core(event, (size_t)place.kind, bound);
+}
 
-		counter.name = profile_intern(profile, tally->event.name);
-		vec_push(&profile->counters, counter);
+/* Software events go wherever their group's hardware events go, and nowhere else. */
+static void add_place(struct group *group, struct place place)
+{
+	bool has_hardware = false, can_count = false;
+	struct event bound;
+
+	vec_each(member, &group->members) {
+		if (event_needs_core_pmu(&(*member)->event)) {
+			has_hardware = true;
+			can_count |= bind_to(place, &(*member)->event, &bound);
+		}
+	}
+	if (can_count || !has_hardware)
+		vec_push(&group->places, place);
+	else
+		group->is_partial = true;
+}
+
+static void plan_group(const struct counters *counters, size_t leader, int cpu, struct group *group)
+{
+	bool by_cpu = counters->reports_exits, by_kind = false;
+	AUTO_VEC int_vec cpus = { 0 };
+
+	vec_each(tally, &counters->tallies) {
+		if (tally->leader != leader || tally->refusal)
+			continue;
+		vec_push(&group->members, tally);
+		by_cpu |= tally->event.needs_cpu;
+		by_kind |= event_needs_core_pmu(&tally->event) && pmu_is_hybrid();
+	}
+	if (cpu >= 0 || (!by_cpu && !by_kind)) {
+		add_place(group, (struct place){ cpu, -1 });
+	} else if (by_cpu) {
+		proc_online_cpus(&cpus);
+		vec_each(each, &cpus)
+			add_place(group, (struct place){ *each, -1 });
+	} else {
+		for (int kind = 0; kind < (int)pmu_cores()->count; kind++)
+			add_place(group, (struct place){ -1, kind });
+	}
+}
+
+size_t counters_per_thread(const struct counters *counters)
+{
+	size_t count = 0;
+
+	for (size_t leader = 0; leader < counters->tallies.count; leader++) {
+		AUTO(group_free) struct group group = { 0 };
+
+		plan_group(counters, leader, -1, &group);
+		count += group.members.count * group.places.count;
+	}
+	return count;
+}
+
+struct opening {
+	struct subject subject;
+	bool start_at_exec;
+	bool reports_exits;
+	struct place place;
+	int leader; /* a descriptor, or -1 */
+	bool has_split;
+};
+
+/* Members are opened enabled, or the kernel would not count them in when it sees if they fit. */
+static struct perf_event_attr counting_attr(const struct opening *opening, struct event *bound)
+{
+	bound->follows_leader = opening->leader >= 0;
+
+	struct perf_event_attr attr = event_attr(bound);
+
+	attr.inherit = 1;
+	attr.disabled = !bound->follows_leader;
+	attr.enable_on_exec = attr.disabled && opening->start_at_exec;
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	attr.inherit_stat = attr.sample_id_all = opening->reports_exits;
+	attr.sample_type = opening->reports_exits ? RECORD_COMMON_FIELDS : 0;
+	return attr;
+}
+
+static void open_member(struct opening *opening, struct tally *tally, struct event *bound)
+{
+	struct perf_event_attr attr = counting_attr(opening, bound);
+	int fd = event_try_open(&attr, opening->subject, opening->place.cpu, opening->leader);
+
+	/* The group is full, so this one starts another. */
+	if (fd < 0 && errno == EINVAL && opening->leader >= 0) {
+		opening->leader = -1;
+		opening->has_split = true;
+		open_member(opening, tally, bound);
+	} else if (fd >= 0) {
+		vec_push(&tally->fds, fd);
+		tally->was_split |= opening->has_split;
+		opening->leader = opening->leader < 0 ? fd : opening->leader;
+	} else if (errno != ESRCH) {
+		give_up(tally, event_refusal(bound->name, &attr, opening->subject, errno));
+	}
+}
+
+static void open_group(const struct group *group, struct opening opening)
+{
+	struct event bound;
+
+	vec_each(place, &group->places) {
+		opening.place = *place;
+		opening.leader = -1;
+		opening.has_split = false;
+		vec_each(member, &group->members)
+			if (!(*member)->refusal && bind_to(*place, &(*member)->event, &bound))
+				open_member(&opening, *member, &bound);
+	}
+	vec_each(member, &group->members) {
+		struct tally *tally = *member;
+
+		tally->starts_at_exec = opening.start_at_exec;
+		tally->is_partial = opening.subject.kind == SUBJECT_THREAD &&
+				    (group->is_partial || tally->event.absent_cores);
+		if (!tally->refusal)
+			vec_push(&tally->ends, (uint32_t)tally->fds.count);
+	}
+}
+
+static struct error *check_subject(const struct counters *counters, const struct event *event,
+				   struct subject subject)
+{
+	if (event_is_uncore(event) && subject.kind != SUBJECT_EVERYTHING)
+		return error_with_fix(EINVAL, "add -a",
+				      "%s counts for a whole processor, and not for a program",
+				      event->name);
+	if (counters->is_usual && event_is_clock(event) && subject.kind != SUBJECT_THREAD)
+		return error_new(EINVAL, "over a whole CPU, %s counts the idle time too",
+				 event->name);
+	return NULL;
+}
+
+void counters_add(struct counters *counters, struct subject subject, int cpu, bool start_at_exec)
+{
+	vec_each(tally, &counters->tallies)
+		tally->refusal = tally->refusal ?: check_subject(counters, &tally->event, subject);
+	for (size_t leader = 0; leader < counters->tallies.count; leader++) {
+		AUTO(group_free) struct group group = { 0 };
+
+		plan_group(counters, leader, cpu, &group);
+		open_group(&group, (struct opening){ .subject = subject,
+						     .start_at_exec = start_at_exec,
+						     .reports_exits = counters->reports_exits });
 	}
 }

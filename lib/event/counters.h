@@ -1,21 +1,48 @@
-/* Totals of the usual counters over some threads and all that they start. */
+/*
+ * Totals of some events over some threads and all that they start. For one run of a child:
+ * counters_choose, counters_add(THREAD(pid), -1, true), let it run, then tally_count of each.
+ */
 #pragma once
 
 #include "event/event.h"
 #include "profile/profile.h"
 
+/* As the kernel gives it. Times are nanoseconds. */
+struct reading {
+	uint64_t value;
+	uint64_t enabled; /* how long it wanted a counter */
+	uint64_t running; /* how long it had one */
+	bool is_void;	  /* the kernel dropped the event, or never started it */
+};
+
+/* One event, with all the descriptors that count it. */
 struct tally {
 	struct event event;
-	bool is_usable;
-	bool follows_leader; /* it forms a ratio with the one before, and so is scheduled with it */
+	struct error
+		*refusal; /* why it cannot be counted, or NULL; ENOENT if the machine lacks it */
+	size_t leader;	  /* the index of the first tally of its group, or its own */
+	bool was_split;	  /* it had to leave that group, for lack of counters */
+	bool is_partial;  /* it misses the time that threads spend on some kinds of core */
+	bool starts_at_exec;
 	int_vec fds;
+	id_vec ends; /* for each call of counters_add, where its descriptors end */
 };
 
 struct counters {
 	VEC(struct tally) tallies;
+	bool is_usual; /* the events are bprof's choice */
+
+	/* Set before counters_add: count on each CPU apart, and write a record as a thread ends. */
+	bool reports_exits;
 };
 
-/* Find out which counters this machine and user have. */
+/*
+ * Find out which of the events this machine and user can count. The tallies are in the order of
+ * the events. Those that form a ratio are grouped, unless they are in a {group} already.
+ */
+void counters_choose(struct counters *counters, const event_vec *events);
+
+/* The same for the usual ones, which every recording has. */
 void counters_init(struct counters *counters);
 void counters_free(struct counters *counters);
 
@@ -27,10 +54,46 @@ size_t counters_per_thread(const struct counters *counters);
 /* A counter that cannot be opened on the thread is given up: a part would pass for the whole. */
 void counters_add(struct counters *counters, struct subject subject, int cpu, bool start_at_exec);
 
-/* Close them all, and report them as not measured. */
+/* Close them all, ready for counters_add to begin anew. */
+void counters_close(struct counters *counters);
+
+/* Close them all for good, and report them as not measured. */
 void counters_give_up(struct counters *counters);
 
 void counters_switch(const struct counters *counters, bool on);
+
+/* The rest is in readings.c. */
+
+/* The total so far, and the part of it from one call of counters_add, numbered from 0. */
+struct reading tally_read(const struct tally *tally);
+struct reading tally_read_part(const struct tally *tally, size_t call);
+
+/* Take in another CPU's or kind of core's reading of the same threads. */
+void reading_merge(struct reading *sum, struct reading other);
+
+/* What happened between two readings. */
+struct reading reading_since(struct reading now, struct reading before);
+
+enum count_state {
+	COUNT_MEASURED,
+	COUNT_NOT_COUNTED, /* it was open, but never had a counter */
+	COUNT_NOT_SUPPORTED,
+	COUNT_REFUSED, /* for another reason, such as a lack of privilege */
+};
+
+struct count {
+	enum count_state state;
+	uint64_t value; /* NOT_MEASURED in any other state than the first */
+	double share;	/* of the time, that it really counted: from 0 to 1 */
+	bool is_scaled; /* the value is an estimate for all of the time */
+};
+
+struct count tally_judge(const struct tally *tally, struct reading reading);
+
+static inline struct count tally_count(const struct tally *tally)
+{
+	return tally_judge(tally, tally_read(tally));
+}
 
 /* Replace the profile's counters with the totals so far. */
 void counters_read(const struct counters *counters, struct profile *profile);
