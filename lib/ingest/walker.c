@@ -47,15 +47,6 @@ static bool read_copied_page(void *copier, uint64_t address, uint64_t *value)
 	return stack_copier_read(copier, address, value);
 }
 
-static void note_huge_frames(struct walker *walker)
-{
-	for (const struct walked_frame *frame = walker->frames.items;
-	     frame < vec_last(&walker->frames); frame++)
-		if (frame->sp && frame[1].sp > frame->sp + HUGE_FRAME_BYTES)
-			stack_copier_note_frame(walker->copier, frame->sp, frame[1].sp,
-						frame[1].pc);
-}
-
 static struct ending go_beyond_copy(struct walker *walker, struct live_thread *thread,
 				    struct walk *walk, struct cursor chain,
 				    uint64_t sampled_frame_pointer)
@@ -136,7 +127,7 @@ static struct ending add_user_frames(struct walker *walker, struct live_thread *
 
 	walker->deepest = MAX(walker->deepest, depth);
 	if (walker->copier && depth > HUGE_FRAME_BYTES)
-		note_huge_frames(walker);
+		walk_note_huge_frames(&walk, walker->copier);
 	if (stop == UNWIND_SHORT_STACK)
 		return go_beyond_copy(walker, thread, &walk, sample->user_chain, frame_pointer);
 	return stop == UNWIND_ROOT ? whole : cut;

@@ -92,6 +92,16 @@ NAMED void call_library(void)
 /* Neither has unwind tables, and the second moves the stack pointer. */
 void bare_loop(long steps);
 void pushing_loop(long steps);
+#ifdef __aarch64__
+__asm__(".text\n"
+	".type bare_loop, @function\n"
+	"bare_loop: subs x0, x0, 1; b.ne bare_loop; ret\n"
+	".size bare_loop, . - bare_loop\n"
+	".type pushing_loop, @function\n"
+	"pushing_loop: str x30, [sp, -32]!; adr x30, tiny + 4\n"
+	"1: subs x0, x0, 1; b.ne 1b; ldr x30, [sp], 32; ret\n"
+	".size pushing_loop, . - pushing_loop\n");
+#else
 __asm__(".text\n"
 	".type bare_loop, @function\n"
 	"bare_loop: dec %rdi; jnz bare_loop; ret\n"
@@ -100,6 +110,7 @@ __asm__(".text\n"
 	"pushing_loop: lea tiny+1(%rip), %rax; push %rax\n"
 	"1: dec %rdi; jnz 1b; pop %rax; ret\n"
 	".size pushing_loop, . - pushing_loop\n");
+#endif
 
 NAMED void call_assembly(void)
 {
