@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -10,11 +11,39 @@
 
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127, BY_SIGNAL = 128 };
 
+static const int retuned_signals[] = { SIGPIPE, SIGXFSZ, SIGCHLD };
+
+/* What bprof changes for itself, as it was at the first fork. */
+static struct {
+	bool is_known;
+	sigset_t mask;
+	struct sigaction actions[COUNT_OF(retuned_signals)];
+	struct rlimit files;
+} heritage;
+
+static void note_heritage(void)
+{
+	heritage.is_known = true;
+	sigprocmask(SIG_SETMASK, NULL, &heritage.mask);
+	for (size_t i = 0; i < COUNT_OF(retuned_signals); i++)
+		sigaction(retuned_signals[i], NULL, &heritage.actions[i]);
+	getrlimit(RLIMIT_NOFILE, &heritage.files);
+}
+
+static void restore_heritage(void)
+{
+	setrlimit(RLIMIT_NOFILE, &heritage.files);
+	for (size_t i = 0; i < COUNT_OF(retuned_signals); i++)
+		sigaction(retuned_signals[i], &heritage.actions[i], NULL);
+	sigprocmask(SIG_SETMASK, &heritage.mask, NULL);
+}
+
 static _Noreturn void await_release(int channel, char *const *command)
 {
 	char go;
 
 	if (read(channel, &go, 1) == 1) {
+		restore_heritage();
 		execvp(command[0], command);
 
 		int code = errno;
@@ -28,6 +57,8 @@ struct error *child_fork(struct child *child, char *const *command)
 {
 	int ends[2];
 
+	if (!heritage.is_known)
+		note_heritage();
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_from_errno("cannot start %s", command[0]);
 

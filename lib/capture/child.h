@@ -17,7 +17,10 @@ struct child {
 };
 #define CHILD_NONE ((struct child){ .channel = -1 })
 
-/* Call before changing anything that a child inherits: signals, limits, scheduling. */
+/*
+ * Call before changing anything that a child inherits: signals, limits, scheduling. Later children
+ * start with the signals and the limit on open files that the first one had.
+ */
 MUST_CHECK struct error *child_fork(struct child *child, char *const *command);
 
 /* Returns once it runs the program. On failure, exit_status is 126 or 127. */
