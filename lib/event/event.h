@@ -71,6 +71,9 @@ MUST_CHECK struct error *event_parse(const char *list, event_vec *events);
 /* generic.c: one of perf's generic or cache events, whose name is known to be good. */
 struct event event_named(const char *name);
 
+/* generic.c: the reverse: append the usual name. False if the event is no generic or cache one. */
+bool event_generic_name(uint32_t type, uint64_t config, buffer *out);
+
 bool event_is_clock(const struct event *event);
 bool event_is_cycles(const struct event *event);
 
@@ -101,6 +104,9 @@ struct perf_event_attr event_attr(const struct event *event);
  * code is ENOENT if this machine does not have the event.
  */
 MUST_CHECK struct error *event_probe(struct event *event, bool for_sampling);
+
+/* open.c: false in most virtual machines. It asks the kernel, so it needs no sysfs. */
+bool event_machine_has_pmu(void);
 
 /* open.c: the system call. New threads and children inherit the event if `attr` says so. */
 int event_try_open(struct perf_event_attr *attr, struct subject subject, int cpu, int group_fd);

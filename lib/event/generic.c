@@ -143,17 +143,43 @@ struct event event_named(const char *name)
 	return event;
 }
 
+static bool name_cache_event(uint64_t config, buffer *out)
+{
+	uint64_t cache = config & 0xff, operation = config >> 8 & 0xff, misses = config >> 16;
+
+	if (cache >= COUNT_OF(caches) || operation >= COUNT_OF(operation_names) || misses > 1)
+		return false;
+	buffer_printf(out, "%s-%s%s", cache_names[cache][0], operation_names[operation][!misses],
+		      misses ? "-misses" : "");
+	return true;
+}
+
+bool event_generic_name(uint32_t type, uint64_t config, buffer *out)
+{
+	config &= type == PERF_TYPE_SOFTWARE ? UINT64_MAX : PERF_HW_EVENT_MASK;
+	for (size_t i = 0; i < COUNT_OF(generic_events); i++) {
+		if (generic_events[i].type == type && generic_events[i].config == config) {
+			buffer_puts(out, generic_events[i].name);
+			return true;
+		}
+	}
+	return type == PERF_TYPE_HW_CACHE && name_cache_event(config, out);
+}
+
 static void list_cache_events(struct catalog *catalog, size_t cache, size_t operation)
 {
 	static const char *const verbs[] = { "Loads", "Stores", "Prefetches" };
-	const char *name = cache_names[cache][0], *place = caches[cache].description;
-	AUTO_FREE char *all = string_format("%s-%s", name, operation_names[operation][1]);
-	AUTO_FREE char *misses = string_format("%s-%s-misses", name, operation_names[operation][0]);
-	AUTO_FREE char *of_all = string_format("%s that looked in %s", verbs[operation], place);
-	AUTO_FREE char *of_misses = string_format("%s that missed %s", verbs[operation], place);
 
-	catalog_add(catalog, (struct catalog_entry){ ORIGIN_CACHE, all, NULL, of_all });
-	catalog_add(catalog, (struct catalog_entry){ ORIGIN_CACHE, misses, NULL, of_misses });
+	for (uint64_t misses = 0; misses <= 1; misses++) {
+		AUTO_BUFFER buffer name = { 0 };
+		AUTO_FREE char *description =
+			string_format("%s that %s %s", verbs[operation],
+				      misses ? "missed" : "looked in", caches[cache].description);
+
+		name_cache_event(cache | operation << 8 | misses << 16, &name);
+		catalog_add(catalog, (struct catalog_entry){ ORIGIN_CACHE, buffer_string(&name),
+							     NULL, description });
+	}
 }
 
 void generic_list(struct catalog *catalog)

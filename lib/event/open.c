@@ -44,6 +44,17 @@ struct error *event_open(const char *name, struct perf_event_attr *attr, struct 
 	return *fd < 0 ? event_refusal(name, attr, subject, errno) : NULL;
 }
 
+bool event_machine_has_pmu(void)
+{
+	struct perf_event_attr cycles =
+		event_attr(&(struct event){ .type = PERF_TYPE_HARDWARE,
+					    .config = PERF_COUNT_HW_CPU_CYCLES,
+					    .exclude_kernel = true });
+	AUTO_CLOSE int fd = event_try_open(&cycles, THREAD(0), -1, -1);
+
+	return fd >= 0 || errno != ENOENT;
+}
+
 static struct error *try_once(const struct event *bound, bool for_sampling)
 {
 	struct perf_event_attr attr = event_attr(bound);

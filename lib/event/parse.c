@@ -46,6 +46,10 @@ static struct error *apply_modifiers(struct event *event, const char *modifiers)
 
 	for (const char *letter = modifiers; *letter; letter++)
 		precision += *letter == 'p';
+	if (strchr(modifiers, 'S'))
+		return error_with_fix(EINVAL,
+				      "leave it out: each event of a group takes its own samples",
+				      "bprof has no leader sampling, which :S asks for");
 	if (!is_made_of(modifiers, MODIFIERS) || precision > HIGHEST_PRECISION)
 		return error_with_fix(
 			EINVAL,

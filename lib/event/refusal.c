@@ -51,7 +51,7 @@ static struct error *missing(const char *name, const struct perf_event_attr *att
 	bool is_core = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
 		       attr->type == PERF_TYPE_RAW;
 
-	if (is_core && !pmu_cores()->count)
+	if (is_core && !event_machine_has_pmu())
 		return error_with_fix(
 			ENOENT,
 			"choose from bprof list; or, in a virtual machine, turn on its virtual PMU",
