@@ -88,6 +88,7 @@ class Metric(NamedTuple):
     traits: int = 0
     frequency: int = 0
     lost: int = 0
+    missed_ppm: int = 0
 
 
 MAIN = Thread()
