@@ -1,6 +1,6 @@
 #include "commands.h"
 #include "flame_options.h"
-#include "viewing.h"
+#include "results_folder.h"
 
 #include "analyze/advice.h"
 #include "base/file.h"
@@ -44,9 +44,10 @@ static bool is_dash(const char *path)
 }
 
 static struct error *check_files(const struct settings *settings,
-				 const struct export_format *format, const char *input)
+				 const struct export_format *format, const struct viewing *viewing,
+				 char **operands)
 {
-	const char *output = settings->output;
+	const char *output = settings->output, *input = viewing_path(viewing, operands);
 
 	if (settings->base && is_dash(settings->base) && is_dash(input))
 		return error_with_fix(EINVAL, "save one of them to a file",
@@ -55,7 +56,7 @@ static struct error *check_files(const struct settings *settings,
 		return error_with_fix(EINVAL, "name a file with -o, or redirect the output",
 				      "the %s format is binary, and not for a terminal",
 				      format->name);
-	if (!is_dash(output) && (file_is_same(output, input) ||
+	if (!is_dash(output) && (input_same_as(viewing, operands, output) ||
 				 (settings->base && file_is_same(output, settings->base))))
 		return error_with_fix(EINVAL, "choose another file with -o",
 				      "%s is the recording itself", output);
@@ -124,7 +125,7 @@ static struct error *convert(const struct command *command, const struct setting
 	profile_init(&base_profile);
 	TRY(export_find(settings->format, &format));
 	TRY(export_check(format, &options, settings->base));
-	TRY(check_files(settings, format, viewing_path(viewing, operands)));
+	TRY(check_files(settings, format, viewing, operands));
 	TRY(viewing_load(command, viewing, operands, &profile));
 	TRY(view_open(&view, &profile, &viewing->view));
 	if (settings->base) {
@@ -161,7 +162,7 @@ static int export(const struct command *command, int argc, char **argv)
 
 const struct command export_command = {
 	.name = "export",
-	.synopsis = "export --format FORMAT [OPTIONS] [FILE]",
+	.synopsis = "export --format FORMAT [OPTIONS] [FILE...]",
 	.summary = "Write a recording as a flame graph, a page, or for another viewer",
 	.examples = "  bprof export --format svg -o flamegraph.svg\n"
 		    "  bprof export --format pprof -o profile.pb.gz\n"

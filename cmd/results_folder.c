@@ -1,6 +1,9 @@
 #include "results_folder.h"
 
+#include "base/file.h"
+
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 const struct option_spec folder_options[] = {
@@ -8,6 +11,23 @@ const struct option_spec folder_options[] = {
 	  offsetof(struct results_options, folder), option_text, NULL },
 	{ 0 },
 };
+
+const char *input_same_as(const struct viewing *viewing, char **operands, const char *path)
+{
+	for (const char *input = viewing_path(viewing, operands); input; input = *operands++) {
+		input = strcmp(input, "-") != 0 ? input : "/dev/stdin";
+		if (file_is_same(input, path))
+			return input;
+	}
+	return NULL;
+}
+
+const char *results_source(const struct viewing *viewing, char **operands, const char *folder)
+{
+	AUTO_FREE char *data = string_format("%s/" DEFAULT_DATA_FILE, folder ?: ".");
+
+	return input_same_as(viewing, operands, data);
+}
 
 struct error *report_and_save(const struct viewing *viewing, const struct results_options *results,
 			      struct profile *profile, int fd)

@@ -21,6 +21,12 @@ static const struct {
 	[ORIGIN_JIT] = { "JIT", "green" },
 };
 
+struct call_frame {
+	uint32_t site;
+	uint32_t symbol; /* the function that holds the machine code */
+	uint32_t inline_depth;
+};
+
 struct marker {
 	uint64_t start;
 	uint64_t end;
@@ -39,6 +45,7 @@ struct scribe {
 	struct flame_stacks stacks;
 	struct strings strings;
 	TABLE(uint32_t) sources; /* the profile's strings */
+	TABLE(struct call_frame) frames;
 };
 
 /* An array with the value of `add`, a statement, for each `row` from `first` up to `end`. */
@@ -100,6 +107,13 @@ static void write_meta(struct scribe *scribe)
 	json_bool(json, "usesOnlyOneStackType", true);
 	json_bool(json, "sourceCodeIsNotOnSearchfox", true);
 	json_bool(json, "keepProfileThreadOrder", true);
+	json_open(json, "sampleUnits", '{');
+	json_string(json, "time", "ms");
+	json_string(json, "eventDelay", "ms");
+	json_string(json, "threadCPUDelta",
+		    view_metric(scribe->view)->unit == UNIT_NANOSECONDS ? "ns"
+									: "variable CPU cycles");
+	json_close(json, '}');
 	fill_column(json, "markerSchema", 0, NULL);
 	json_open(json, "categories", '[');
 	for (size_t i = 0; i < COUNT_OF(categories); i++) {
@@ -120,8 +134,8 @@ static void write_library(struct scribe *scribe, uint32_t id)
 	struct json *json = &scribe->json;
 
 	json_open(json, NULL, '{');
-	json_string(json, "name", profile_module_name(profile, id));
-	json_string(json, "debugName", profile_module_name(profile, id));
+	json_string(json, "name", group_name(profile, BY_MODULE, id));
+	json_string(json, "debugName", group_name(profile, BY_MODULE, id));
 	json_string(json, "path", profile_text(profile, module->path));
 	json_string(json, "debugPath", profile_text(profile, module->path));
 	json_string(json, "codeId",
@@ -140,7 +154,7 @@ static void write_resources(struct scribe *scribe)
 
 	json_open(json, "resourceTable", '{');
 	json_uint(json, "length", end - 1);
-	COLUMN(json, "lib", 1, end, json_uint(json, NULL, row - 1));
+	COLUMN(json, "lib", 1, end, json_uint(json, NULL, row));
 	COLUMN(json, "name", 1, end, add_string(scribe, profile_module_name(scribe->profile, row)));
 	COLUMN(json, "type", 1, end, json_uint(json, NULL, LIBRARY_RESOURCE));
 	fill_column(json, "host", end - 1, "null");
@@ -174,51 +188,79 @@ static void write_functions(struct scribe *scribe)
 	json_close(json, '}');
 }
 
-/* A frame has no file but its function's, so a line of another file cannot be told. */
-static void write_frames(struct scribe *scribe)
-{
-	const struct flame_function *functions = scribe->stacks.functions.items;
-	const struct flame_site *rows = scribe->stacks.sites.items;
-	size_t end = scribe->stacks.sites.count;
-	struct json *json = &scribe->json;
-
-	json_open(json, "frameTable", '{');
-	json_uint(json, "length", end - 1);
-	COLUMN(json, "func", 1, end, json_uint(json, NULL, rows[row].function - 1));
-	COLUMN(json, "category", 1, end,
-	       json_uint(json, NULL, functions[rows[row].function].origin));
-	COLUMN(json, "inlineDepth", 1, end, json_uint(json, NULL, rows[row].is_inlined));
-	COLUMN(json, "line", 1, end,
-	       add_optional(json,
-			    rows[row].line && rows[row].file == functions[rows[row].function].file,
-			    rows[row].line));
-	fill_column(json, "subcategory", end - 1, "0");
-	fill_column(json, "innerWindowID", end - 1, "0");
-	fill_column(json, "address", end - 1, "-1");
-	fill_column(json, "nativeSymbol", end - 1, "null");
-	fill_column(json, "column", end - 1, "null");
-	json_close(json, '}');
-
-	/* These are for the assembly view, which needs a server. */
-	json_open(json, "nativeSymbols", '{');
-	json_uint(json, "length", 0);
-	fill_column(json, "libIndex", 0, NULL);
-	fill_column(json, "address", 0, NULL);
-	fill_column(json, "name", 0, NULL);
-	fill_column(json, "functionSize", 0, NULL);
-	json_close(json, '}');
-}
-
 static void write_stacks(struct scribe *scribe)
 {
 	const struct flame_node *rows = scribe->stacks.nodes.items;
 	size_t end = scribe->stacks.nodes.count;
+	AUTO_FREE uint32_t *frame_of_node = NEW_ARRAY(uint32_t, end);
 	struct json *json = &scribe->json;
 
+	for (size_t id = 1; id < end; id++) {
+		const struct flame_site *site = flame_site_of(&scribe->stacks, id);
+		struct call_frame frame = { rows[id].site, site->function, 0 };
+
+		if (site->is_inlined && rows[id].parent) {
+			frame = scribe->frames.items[frame_of_node[rows[id].parent]];
+			frame.site = rows[id].site;
+			frame.inline_depth++;
+		}
+		frame_of_node[id] = table_intern(&scribe->frames, frame);
+	}
 	json_open(json, "stackTable", '{');
 	json_uint(json, "length", end - 1);
-	COLUMN(json, "frame", 1, end, json_uint(json, NULL, rows[row].site - 1));
+	COLUMN(json, "frame", 1, end, json_uint(json, NULL, frame_of_node[row]));
 	COLUMN(json, "prefix", 1, end, add_optional(json, rows[row].parent, rows[row].parent - 1));
+	json_close(json, '}');
+}
+
+static const struct flame_site *site_of(const struct scribe *scribe, size_t frame)
+{
+	return &scribe->stacks.sites.items[scribe->frames.items[frame].site];
+}
+
+/* A frame has no file but its function's, so a line of another file cannot be told. */
+static void add_line(struct scribe *scribe, const struct flame_site *site)
+{
+	uint32_t file = scribe->stacks.functions.items[site->function].file;
+
+	add_optional(&scribe->json, site->line && site->file == file, site->line);
+}
+
+static void write_frames(struct scribe *scribe)
+{
+	const struct flame_function *functions = scribe->stacks.functions.items;
+	const struct call_frame *rows = scribe->frames.items;
+	size_t end = scribe->frames.count;
+	struct json *json = &scribe->json;
+
+	json_open(json, "frameTable", '{');
+	json_uint(json, "length", end);
+	COLUMN(json, "func", 0, end, json_uint(json, NULL, site_of(scribe, row)->function - 1));
+	COLUMN(json, "category", 0, end,
+	       json_uint(json, NULL, functions[site_of(scribe, row)->function].origin));
+	COLUMN(json, "line", 0, end, add_line(scribe, site_of(scribe, row)));
+	COLUMN(json, "inlineDepth", 0, end, json_uint(json, NULL, rows[row].inline_depth));
+	COLUMN(json, "nativeSymbol", 0, end, json_uint(json, NULL, rows[row].symbol - 1));
+	fill_column(json, "subcategory", end, "0");
+	fill_column(json, "innerWindowID", end, "0");
+	fill_column(json, "address", end, "-1");
+	fill_column(json, "column", end, "null");
+	json_close(json, '}');
+}
+
+/* They only name what a call is inlined into: with no addresses, there is no assembly view. */
+static void write_symbols(struct scribe *scribe)
+{
+	const struct flame_function *rows = scribe->stacks.functions.items;
+	size_t end = scribe->stacks.functions.count;
+	struct json *json = &scribe->json;
+
+	json_open(json, "nativeSymbols", '{');
+	json_uint(json, "length", end - 1);
+	COLUMN(json, "name", 1, end, add_string(scribe, rows[row].name));
+	COLUMN(json, "libIndex", 1, end, json_uint(json, NULL, rows[row].module));
+	fill_column(json, "address", end - 1, "0");
+	fill_column(json, "functionSize", end - 1, "null");
 	json_close(json, '}');
 }
 
@@ -243,6 +285,10 @@ static void write_samples(struct scribe *scribe, const struct track *track)
 	       add_weight(json, NULL, weigh(&samples[rows[row].sample], scribe->weighing)));
 	COLUMN(json, "stack", 0, end,
 	       add_optional(json, nodes[rows[row].sample], nodes[rows[row].sample] - 1));
+	if (track->metric == scribe->view->metric &&
+	    view_metric(scribe->view)->traits & METRIC_CPU_TIME)
+		COLUMN(json, "threadCPUDelta", 0, end,
+		       json_uint(json, NULL, samples[rows[row].sample].value));
 	COLUMN(json, "timeDeltas", 0, end,
 	       json_millionths(json, NULL,
 			       coarse(rows[row].time) - (row ? coarse(rows[row - 1].time) : 0)));
@@ -365,13 +411,14 @@ void firefox_write(const struct view *view, const struct export_options *options
 	tracks_find(view, options->weight, true, &tracks);
 	json_open(json, NULL, '{');
 	write_meta(&scribe);
-	COLUMN(json, "libs", 1, profile->modules.count, write_library(&scribe, row));
+	COLUMN(json, "libs", 0, profile->modules.count, write_library(&scribe, row));
 	write_threads(&scribe, &tracks);
 	json_open(json, "shared", '{');
 	write_resources(&scribe);
 	write_functions(&scribe);
-	write_frames(&scribe);
+	write_symbols(&scribe);
 	write_stacks(&scribe);
+	write_frames(&scribe);
 	COLUMN(json, "stringArray", 0, scribe.strings.spans.count,
 	       json_string(json, NULL, strings_get(&scribe.strings, row)));
 	json_close(json, '}');
@@ -380,4 +427,5 @@ void firefox_write(const struct view *view, const struct export_options *options
 	flame_stacks_free(&scribe.stacks);
 	strings_free(&scribe.strings);
 	table_free(&scribe.sources);
+	table_free(&scribe.frames);
 }
