@@ -122,7 +122,10 @@ void describe_filter(const struct view *view, buffer *line)
 {
 	enum metric_unit unit = view_metric(view)->unit;
 
-	if (view->profile->filter)
+	if (view->profile->filter && !view->profile->left_out.count)
+		buffer_printf(line, "%s, which leaves the total as it is",
+			      profile_text(view->profile, view->profile->filter));
+	else if (view->profile->filter)
 		buffer_printf(line, "%s leaves %s of %s (%s)",
 			      profile_text(view->profile, view->profile->filter),
 			      label_value(view->total.value, unit).text,

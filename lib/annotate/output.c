@@ -36,9 +36,9 @@ static void add_totals(const struct printer *printer, uint32_t metric)
 	uint64_t total = metric_total(profile, metric).value;
 	struct cost cost = printer->whole[metric];
 	AUTO_FREE char *text = string_format(
-		"%s: %s cumulative (%s of all), %s self (%s)", metric_name(profile, metric),
+		"%s: %s cumulative (%s of all), %s self%s (%s)", metric_name(profile, metric),
 		label_value(cost.cumulative, unit).text, label_share(cost.cumulative, total).text,
-		label_value(cost.self, unit).text, label_share(cost.self, total).text);
+		label_value(cost.self, unit).text, printer->listing->is_machine_code ? " or inlined" : "", label_share(cost.self, total).text);
 
 	layout_paragraph(printer->out, printer->options, STYLE_BOLD,
 			 metric == printer->listing->view->metric ? "Cost:     " : "          ",

@@ -16,12 +16,17 @@ bool report_shows_value(const struct report *report, uint64_t value)
 	return !report->options->top || share * 10 * (double)report->options->top >= 1;
 }
 
+bool report_prints_warning(const struct profile *profile, const struct warning *warning)
+{
+	/* The summary has a line of its own for this, and no other view needs it. */
+	return strcmp(profile_text(profile, warning->code), "no-pmu") != 0;
+}
+
 void report_warnings(const struct profile *profile, const struct report_options *options,
 		     buffer *out)
 {
 	vec_each(warning, &profile->warnings) {
-		/* The summary has a line of its own for this, and no other view needs it. */
-		if (!strcmp(profile_text(profile, warning->code), "no-pmu"))
+		if (!report_prints_warning(profile, warning))
 			continue;
 		layout_paragraph(out, options, STYLE_WARNING,
 				 "warning: ", profile_text(profile, warning->message));

@@ -49,6 +49,8 @@ void report_write(struct profile *profile, const struct view *view,
 void report_warnings(const struct profile *profile, const struct report_options *options,
 		     buffer *out);
 
+bool report_prints_warning(const struct profile *profile, const struct warning *warning);
+
 static inline size_t report_rows(const struct report *report, size_t available)
 {
 	return report->options->top ? MIN(available, report->options->top) : available;
