@@ -1,5 +1,6 @@
 #include "commands.h"
-#include "viewing.h"
+#include "flame_options.h"
+#include "results_folder.h"
 
 #include <unistd.h>
 
@@ -12,18 +13,23 @@ static const struct option_spec report_options[] = {
 static int report(const struct command *command, int argc, char **argv)
 {
 	AUTO(viewing_free) struct viewing viewing = VIEWING_DEFAULTS;
+	struct results_options results = { 0 };
 	const struct option_group groups[] = { { input_options, &viewing },
 					       { report_options, &viewing },
 					       { view_options, &viewing },
+					       { folder_options, &results },
+					       { flame_option_specs, &results.export.flame },
 					       { search_options, &viewing.search },
 					       { 0 } };
 	char **operands = options_parse(command, groups, OPERANDS_ANYWHERE, argc, argv);
 	AUTO(profile_free) struct profile profile;
 
 	profile_init(&profile);
+	results.source = results_source(&viewing, operands, results.folder);
 
-	struct error *error = viewing_load(command, &viewing, operands, &profile)
-				      ?: viewing_print_report(&viewing, &profile, STDOUT_FILENO);
+	struct error *error =
+		viewing_load(command, &viewing, operands, &profile)
+			?: report_and_save(&viewing, &results, &profile, STDOUT_FILENO);
 
 	return error ? fail(error, STATUS_FAILURE) : 0;
 }
@@ -35,6 +41,7 @@ const struct command report_command = {
 	.examples = "  bprof report\n"
 		    "  bprof report --view callers --top 3\n"
 		    "  bprof report --focus parse --own --time 2-\n"
+		    "  bprof report --dir profile-results\n"
 		    "  bprof report --json --top 0 old.data\n",
 	.run = report,
 };
