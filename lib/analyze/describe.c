@@ -105,6 +105,9 @@ void describe_trust(const struct view *view, const struct quality *quality, buff
 	if (total.samples)
 		add_sample_quality(view, quality, line);
 	buffer_puts(line, ".");
+	if (metric->missed_ppm)
+		buffer_printf(line, " It had a counter for %u%% of the time, and is scaled up.",
+			      (1000000 - metric->missed_ppm) / 10000);
 	if (quality->unseen_kernel)
 		buffer_printf(line, " Unseen kernel time: %s (root can see into it).",
 			      label_share(quality->unseen_kernel, total.value).text);

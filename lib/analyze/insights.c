@@ -1,5 +1,6 @@
 #include "analyze/insights.h"
 
+#include "analyze/efficiency.h"
 #include "analyze/groups.h"
 #include "analyze/hot_spots.h"
 #include "analyze/label.h"
@@ -200,6 +201,7 @@ void find_insights(const struct call_tree *tree, struct insights *insights)
 		insights->functions += !weight_is_zero(cost->cumulative) && !cost->is_cut_mark;
 	find_recursion(tree, insights);
 	find_dominant_line(view, insights);
+	find_bound_functions(tree, insights);
 	if (is_cpu_time) {
 		for (size_t i = 0; i < COUNT_OF(chores); i++)
 			find_chore(tree, &chores[i], insights);

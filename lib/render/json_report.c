@@ -2,6 +2,8 @@
 #include "render/json_parts.h"
 
 #include "analyze/insights.h"
+#include "render/branch_table.h"
+#include "render/side_columns.h"
 
 #include <math.h>
 
@@ -58,7 +60,9 @@ static void add_functions(struct json *json, const struct report *report)
 	enum report_kind kind = report->options->kind;
 	AUTO_VEC id_vec functions = { 0 };
 	AUTO_VEC caller_vec callers = { 0 };
+	AUTO(side_columns_free) struct side_columns side;
 
+	side_columns_open(&side, report, NULL);
 	rank_functions(&report->tree, kind == REPORT_CUMULATIVE ? RANK_BY_CUMULATIVE : RANK_BY_SELF,
 		       &functions);
 	functions.count = report_rows(report, functions.count);
@@ -73,6 +77,7 @@ static void add_functions(struct json *json, const struct report *report)
 		json_uint(json, "cumulative", cost->cumulative.value);
 		json_null(json, "calls");
 		json_bool(json, "startup", weight_is_zero(cost->past_startup));
+		side_columns_json(&side, *function, json);
 		if (kind == REPORT_CALLERS)
 			add_callers(json, report, &callers, *function);
 		json_close(json, '}');
@@ -83,9 +88,11 @@ static void add_functions(struct json *json, const struct report *report)
 static void add_hot_spots(struct json *json, const struct report *report)
 {
 	AUTO_VEC spot_vec spots = { 0 };
+	AUTO(side_columns_free) struct side_columns side;
 
 	find_hot_spots(report->view, &spots);
 	spots.count = report_rows(report, spots.count);
+	side_columns_open(&side, report, &spots);
 	json_open(json, "hot_spots", '[');
 	vec_each(spot, &spots) {
 		json_open(json, NULL, '{');
@@ -94,6 +101,7 @@ static void add_hot_spots(struct json *json, const struct report *report)
 		json_place(json, report->profile, spot->location->file, spot->location->line);
 		json_uint(json, "self", spot->self.value);
 		json_text(json, "source", report->profile, spot->text);
+		side_columns_json(&side, spot - spots.items, json);
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -169,6 +177,8 @@ void json_report(const struct report *report)
 	add_hot_spots(&json, report);
 	if (report->options->kind == REPORT_TREE)
 		add_tree(&json, report);
+	if (report->options->kind == REPORT_BRANCHES)
+		json_branches(&json, report);
 	json_groups(&json, report);
 	add_insights(&json, &report->tree);
 	add_quality(&json, &report->quality);

@@ -1,13 +1,15 @@
 #include "render/report.h"
 
 #include "analyze/advice.h"
+#include "render/branch_table.h"
 #include "render/layout.h"
+#include "render/side_columns.h"
 
 #include <string.h>
 
-const char *const report_kind_names[] = { "summary", "self",	"cumulative", "lines",
-					  "tree",    "callers", "threads",    "processes",
-					  "modules", "regions", NULL };
+const char *const report_kind_names[] = { "summary", "self",	 "cumulative", "lines",	  "tree",
+					  "callers", "threads",	 "processes",  "modules", "regions",
+					  "metrics", "branches", NULL };
 
 bool report_shows_value(const struct report *report, uint64_t value)
 {
@@ -70,6 +72,12 @@ static void write_tables(const struct report *report)
 		break;
 	case REPORT_REGIONS:
 		table_of_regions(report);
+		break;
+	case REPORT_METRICS:
+		table_of_metrics(report);
+		break;
+	case REPORT_BRANCHES:
+		table_of_branches(report);
 		break;
 	}
 }

@@ -18,6 +18,8 @@ enum report_kind {
 	REPORT_PROCESSES,
 	REPORT_MODULES,
 	REPORT_REGIONS,
+	REPORT_METRICS,
+	REPORT_BRANCHES,
 };
 
 /* In the order of report_kind, ending with NULL. */

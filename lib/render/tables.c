@@ -1,5 +1,6 @@
 /* The tables of the text report that go by function and by line. */
 #include "render/columns.h"
+#include "render/side_columns.h"
 
 static void top_functions(const struct report *report, enum rank_by by, id_vec *functions)
 {
@@ -10,12 +11,34 @@ static void top_functions(const struct report *report, enum rank_by by, id_vec *
 		functions->count--;
 }
 
+/* The other metrics take the place of the cumulative share. */
+static bool add_functions_side_by_side(const struct report *report, const id_vec *functions)
+{
+	AUTO(side_columns_free) struct side_columns side;
+
+	side_columns_open(&side, report, NULL);
+	if (!side.width)
+		return false;
+	buffer_puts(&side.headings, "function");
+	column_headings(report, "Self", buffer_string(&side.headings));
+	vec_each(function, functions) {
+		column_of_cost(report, report->tree.costs.items[*function].self.value);
+		side_columns_add_row(&side, *function);
+		column_of_function(report, *function, COST_WIDTH + side.width);
+	}
+	side_columns_explain(&side);
+	layout_end_line(report->out);
+	return true;
+}
+
 void table_of_functions(const struct report *report, enum rank_by by)
 {
 	AUTO_VEC id_vec functions = { 0 };
 	bool by_self = by == RANK_BY_SELF;
 
 	top_functions(report, by, &functions);
+	if (by_self && add_functions_side_by_side(report, &functions))
+		return;
 	column_headings(report, by_self ? "Self" : "Cumulative",
 			by_self ? " cumul.  function" : "   self  function");
 	vec_each(function, &functions) {
@@ -33,11 +56,14 @@ void table_of_hot_spots(const struct report *report)
 {
 	const struct profile *profile = report->profile;
 	AUTO_VEC spot_vec spots = { 0 };
+	AUTO(side_columns_free) struct side_columns side;
 
 	find_hot_spots(report->view, &spots);
 	spots.count = report_rows(report, spots.count);
+	side_columns_open(&side, report, &spots);
+	buffer_puts(&side.headings, "line                      source");
 	column_headings(report, "Hot spots",
-			spots.count ? "line                      source"
+			spots.count ? buffer_string(&side.headings)
 				    : "none: the sampled code has no line information");
 	vec_each(spot, &spots) {
 		const struct function *function = view_function(report->view, spot->location);
@@ -48,14 +74,18 @@ void table_of_hot_spots(const struct report *report)
 				      profile_text(profile, view_name(report->view, function)));
 
 		column_of_cost(report, spot->self.value);
+		side_columns_add_row(&side, spot - spots.items);
 		layout_cell(report->out, report->options, STYLE_PLAIN, place, PLACE_WIDTH,
 			    CUT_START);
 		buffer_puts(report->out, "  ");
 		layout_cell(report->out, report->options, spot->text ? STYLE_PLAIN : STYLE_DIM,
 			    spot->text ? profile_text(profile, spot->text) : instead,
-			    report->options->width - COST_WIDTH - PLACE_WIDTH - 2, CUT_END);
+			    report->options->width - COST_WIDTH - side.width - PLACE_WIDTH - 2,
+			    CUT_END);
 		layout_end_line(report->out);
 	}
+	if (report->options->kind == REPORT_LINES)
+		side_columns_explain(&side);
 	layout_end_line(report->out);
 }
 
