@@ -22,6 +22,11 @@ static const char *metric_name(const struct profile *profile, uint32_t metric)
 	return profile_text(profile, profile->metrics.items[metric].name);
 }
 
+static bool is_measured(const struct profile *profile, uint32_t metric)
+{
+	return !(profile->metrics.items[metric].traits & METRIC_UNSAMPLED);
+}
+
 static size_t metric_width(const struct printer *printer, uint32_t metric)
 {
 	size_t width = text_width(metric_name(printer->listing->profile, metric));
@@ -38,7 +43,9 @@ static void add_totals(const struct printer *printer, uint32_t metric)
 	AUTO_FREE char *text = string_format(
 		"%s: %s cumulative (%s of all), %s self%s (%s)", metric_name(profile, metric),
 		label_value(cost.cumulative, unit).text, label_share(cost.cumulative, total).text,
-		label_value(cost.self, unit).text, printer->listing->is_machine_code ? " or inlined" : "", label_share(cost.self, total).text);
+		label_value(cost.self, unit).text,
+		printer->listing->is_machine_code ? " or inlined" : "",
+		label_share(cost.self, total).text);
 
 	layout_paragraph(printer->out, printer->options, STYLE_BOLD,
 			 metric == printer->listing->view->metric ? "Cost:     " : "          ",
@@ -157,7 +164,8 @@ void listing_write_text(const struct listing *listing, buffer *out)
 				   .cost_width = 2 * (size_t)(SHARE_WIDTH + 1), .out = out };
 
 	for (uint32_t metric = 1; metric < listing->tally.metrics; metric++) {
-		if (metric == listing->view->metric || !printer.whole[metric].cumulative)
+		if (metric == listing->view->metric || !printer.whole[metric].cumulative ||
+		    !is_measured(listing->profile, metric))
 			continue;
 		vec_push(&printer.others, metric);
 		printer.cost_width += metric_width(&printer, metric) + 1;
@@ -184,6 +192,10 @@ static void json_costs(struct json *json, const struct listing *listing, const s
 	json_cost(json, costs, listing->view->metric);
 	json_open(json, "costs", '{');
 	for (uint32_t metric = 1; metric < listing->tally.metrics; metric++) {
+		if (!is_measured(listing->profile, metric)) {
+			json_null(json, metric_name(listing->profile, metric));
+			continue;
+		}
 		json_open(json, metric_name(listing->profile, metric), '{');
 		json_cost(json, costs, metric);
 		json_close(json, '}');

@@ -1,0 +1,142 @@
+#include "commands.h"
+#include "recording.h"
+#include "viewing.h"
+
+#include "base/file.h"
+#include "top/diversion.h"
+#include "top/screen.h"
+#include "top/top.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define FIELD(name) offsetof(struct top_options, name)
+
+enum { SHORTEST_INTERVAL = 10 * MILLISECOND };
+
+static const struct option_spec top_options[] = {
+	{ 0, "interval", "SECONDS", "time between refreshes (default 1)", FIELD(interval),
+	  option_seconds, NULL },
+	{ 0, "window", "SECONDS", "how far back the table looks (default 5; 0 for all the way)",
+	  FIELD(window), option_seconds, NULL },
+	{ 0 },
+};
+
+struct output {
+	struct diversion diversion;
+	struct error *failure;
+};
+
+static void output_free(struct output *output)
+{
+	diversion_free(&output->diversion);
+	error_free(output->failure);
+}
+
+/* What the program wrote comes first, so that the table is what stays in sight. */
+static bool print_table(void *context, const buffer *text)
+{
+	struct output *output = context;
+
+	if (!output->failure)
+		output->failure = diversion_replay(&output->diversion, STDOUT_FILENO)
+					  ?: file_write_all(STDOUT_FILENO, "the output",
+							    text->items, text->count);
+	return !output->failure;
+}
+
+static struct error *check_usage(const struct capture_options *recording,
+				 const struct top_options *options)
+{
+	if (!recording->command && !recording->targets.pids.count &&
+	    !recording->targets.tids.count && !captures_system(recording))
+		return error_with_fix(EINVAL, "write bprof top -p PID, or bprof top -- COMMAND",
+				      "there is nothing to watch");
+	if (options->filter->time.text)
+		return error_with_fix(EINVAL, "use --window, or --delay and -d",
+				      "--time is for a recording that is over");
+	if (options->interval < SHORTEST_INTERVAL)
+		return error_new(EINVAL, "--interval needs a time of 10ms or more");
+	return recording_check(recording);
+}
+
+static struct error *start(struct capture *capture, struct diversion *diversion, bool diverts)
+{
+	struct error *error = diverts ? diversion_begin(diversion) : NULL;
+
+	error = error ?: capture_start(capture);
+	diversion_end(diversion);
+	return error;
+}
+
+/* The program was started to be watched, so it ends with the view. */
+static void end_program(struct capture *capture, const char *name, struct diversion *diversion)
+{
+	bool is_cut_short = capture_program_runs(capture);
+
+	if (is_cut_short) {
+		print_note("ending %s", name);
+		raise(SIGTERM); /* which capture_wait passes on */
+	}
+
+	int status = capture_wait(capture);
+
+	error_free(diversion_replay(diversion, STDOUT_FILENO));
+	if (status && !is_cut_short)
+		print_note("%s ended with status %d", name, status);
+}
+
+static int top(const struct command *command, int argc, char **argv)
+{
+	AUTO(viewing_free) struct viewing viewing = VIEWING_DEFAULTS;
+	AUTO(recording_free) struct capture_options recording = { .show_status = top_show_status };
+	AUTO(output_free) struct output output = { .diversion = DIVERSION_NONE };
+	struct top_options options = { .interval = SECOND,
+				       .window = 5 * SECOND,
+				       .filter = &viewing.filter,
+				       .print = print_table,
+				       .context = &output };
+	const struct option_group groups[] = { { top_options, &options },
+					       { recording_options, &recording },
+					       { view_options, &viewing },
+					       { search_options, &recording.naming.search },
+					       { 0 } };
+	char **operands = options_parse(command, groups, OPERANDS_END_OPTIONS, argc, argv);
+
+	recording.command = *operands ? operands : NULL;
+	viewing.kind = REPORT_SELF;
+	options.view = viewing.view;
+	options.report = viewing_report_options(&viewing, STDOUT_FILENO);
+	options.is_interactive = !viewing.json && screen_is_possible();
+
+	struct error *error = check_usage(&recording, &options);
+
+	if (error)
+		usage_failure(command, error);
+
+	AUTO_PTR(capture_free) struct capture *capture = capture_new(&recording);
+
+	error = start(capture, &output.diversion, options.is_interactive && recording.command);
+	if (error && !capture_program_runs(capture))
+		return fail(error, STATUS_FAILURE);
+	error = error ?: top_run(capture, &options);
+	if (!error && output.failure && output.failure->code != EPIPE)
+		error = TAKE(output.failure);
+
+	int status = error ? fail(error, STATUS_FAILURE) : 0;
+
+	if (recording.command)
+		end_program(capture, *operands, &output.diversion);
+	return status;
+}
+
+const struct command top_command = {
+	.name = "top",
+	.synopsis = "top [OPTIONS] -p PID\n       bprof top [OPTIONS] [--] COMMAND...",
+	.summary = "Watch where a running program spends its time",
+	.examples = "  bprof top -p 1234\n"
+		    "  bprof top --own -- ./server\n"
+		    "  bprof top -p 1234 -d 60 --interval 10 --window 10 > minute.txt\n",
+	.run = top,
+};
