@@ -1,0 +1,112 @@
+/* report.html: page/page.html with its slots filled in. The data is gzipped, and so in base64. */
+#include "export/export.h"
+
+#include "base/embed.h"
+#include "export/flame_markup.h"
+#include "export/flame_words.h"
+#include "export/html_data.h"
+
+#include <libdeflate.h>
+
+enum { GZIP_LEVEL = 5 };
+
+EMBED(page_markup, "export/page/page.html");
+EMBED(page_style, "export/page/page.css");
+EMBED(page_data, "export/page/data.js");
+EMBED(page_dom, "export/page/dom.js");
+EMBED(page_format, "export/page/format.js");
+EMBED(page_colors, "export/page/colors.js");
+EMBED(page_state, "export/page/state.js");
+EMBED(page_costs, "export/page/costs.js");
+EMBED(page_frames, "export/page/frames.js");
+EMBED(page_scene, "export/page/scene.js");
+EMBED(page_parts, "export/page/parts.js");
+EMBED(page_paint, "export/page/paint.js");
+EMBED(page_flame, "export/page/flame.js");
+EMBED(page_timeline, "export/page/timeline.js");
+EMBED(page_table, "export/page/table.js");
+EMBED(page_source, "export/page/source.js");
+EMBED(page_calls, "export/page/calls.js");
+EMBED(page_overview, "export/page/overview.js");
+EMBED(page_details, "export/page/details.js");
+EMBED(page_controls, "export/page/controls.js");
+EMBED(page_main, "export/page/main.js");
+
+/* Each after those that it imports. */
+static const char *const modules[] = {
+page_data, page_dom, page_format, page_colors, page_state, page_costs, page_frames, page_scene, page_parts, page_paint, page_flame, page_timeline, page_table, page_source, page_calls, page_overview, page_details, page_controls, page_main,
+};
+
+/* They become one module, which has no need of the imports. */
+static void add_modules(buffer *out)
+{
+	for (size_t i = 0; i < COUNT_OF(modules); i++) {
+		const char *text = modules[i];
+
+		for (const char *import; (import = strstr(text, "\nimport "));) {
+			buffer_add(out, text, import - text);
+			text = strchr(import, ';') + 1;
+		}
+		buffer_puts(out, text);
+	}
+}
+
+static void add_base64(buffer *out, const unsigned char *bytes, size_t size)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	char *next = buffer_extend(out, (size + 2) / 3 * 4);
+
+	for (size_t at = 0; at < size; at += 3) {
+		size_t taken = MIN(size - at, 3);
+		uint32_t group = 0;
+
+		for (size_t i = 0; i < taken; i++)
+			group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
+		for (size_t i = 0; i < 4; i++)
+			*next++ = (char)(i <= taken ? digits[group >> (18 - 6 * i) & 0x3f] : '=');
+	}
+}
+
+static void add_packed(buffer *out, const buffer *plain)
+{
+	struct libdeflate_compressor *packer =
+		memory_check(libdeflate_alloc_compressor(GZIP_LEVEL));
+	size_t room = libdeflate_gzip_compress_bound(packer, plain->count);
+	AUTO_FREE unsigned char *packed = memory_resize(NULL, room, 1);
+
+	add_base64(out, packed,
+		   libdeflate_gzip_compress(packer, plain->items, plain->count, packed, room));
+	libdeflate_free_compressor(packer);
+}
+
+/* Copy the template up to its next {{slot}}, and step past that. */
+static void copy_to_slot(buffer *out, const char **template)
+{
+	const char *slot = strstr(*template, "{{");
+
+	buffer_add(out, *template, slot - *template);
+	*template = strstr(slot, "}}") + 2;
+}
+
+void html_write(const struct view *view, const struct export_options *options, buffer *out)
+{
+	bool is_empty = !view->total.value && !(options->baseline && options->baseline->total.value);
+	AUTO_BUFFER buffer json = { 0 }, numbers = { 0 };
+	const char *template = page_markup;
+
+	html_data(view, options, &json, &numbers);
+	copy_to_slot(out, &template);
+	markup_text(out, flame_title(view, &options->flame));
+	copy_to_slot(out, &template);
+	buffer_puts(out, page_style);
+	copy_to_slot(out, &template);
+	buffer_puts(out, is_empty ? FLAME_EMPTY_MESSAGE : "There are no samples in this selection.");
+	copy_to_slot(out, &template);
+	add_packed(out, &json);
+	copy_to_slot(out, &template);
+	add_packed(out, &numbers);
+	copy_to_slot(out, &template);
+	add_modules(out);
+	buffer_puts(out, template);
+}

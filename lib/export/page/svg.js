@@ -1,0 +1,159 @@
+// Zoom and search for flamegraph.svg. The controls are made here, so that a viewer that runs no
+// script shows none.
+"use strict";
+
+const SVG = "http://www.w3.org/2000/svg";
+const XHTML = "http://www.w3.org/1999/xhtml";
+const WIDE = /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff00-\uff60]/;
+
+/** @param {string} id */
+const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+const graph = part("frames");
+const [margin, room, padding, advance] = ["margin", "width", "padding", "advance"].map((key) =>
+  Number(graph.dataset[key]),
+);
+
+/** @param {Element} group */
+function readFrame(group) {
+  const [row, start, extent] = String(group.getAttribute("data-at")).split(" ").map(Number);
+  const before = Number(group.getAttribute("data-before"));
+  const [title, rect] = group.children;
+  const name = title.textContent.slice(0, title.textContent.split("\n")[0].lastIndexOf(" ("));
+  return { group, rect, row, start, extent, before, name, about: title.textContent };
+}
+/** @typedef {ReturnType<typeof readFrame>} Box */
+
+const boxes = new Map([...graph.children].map((group) => [group, readFrame(group)]));
+const [root] = boxes.values();
+
+/**
+ * @param {Element} parent
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ */
+function add(parent, tag, attributes, namespace = SVG) {
+  const element = document.createElementNS(namespace, tag);
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, String(value));
+  return parent.appendChild(element);
+}
+
+/**
+ * @param {string} text
+ * @param {number} pixels
+ */
+function fit(text, pixels) {
+  let left = Math.floor(pixels / advance);
+  let head = "";
+  if (left < 3) return "";
+  for (const character of text) {
+    left -= character.length > 1 || WIDE.test(character) ? 2 : 1;
+    if (left < 0) return head + "…";
+    if (left > 0) head += character;
+  }
+  return text;
+}
+
+/**
+ * @param {Box} box
+ * @param {number} x
+ * @param {number} width
+ */
+function place(box, x, width) {
+  const label = fit(box.name, width - 2 * padding);
+  box.rect.setAttribute("x", String(x));
+  box.rect.setAttribute("width", String(width - Math.min(1, width / 4)));
+  box.rect.nextElementSibling?.remove();
+  if (!label) return;
+  const y = Number(box.rect.getAttribute("y")) + 12;
+  add(box.group, "text", { x: x + padding, y }).textContent = label;
+}
+
+/** @param {Box} target */
+function zoom(target) {
+  const scale = room / target.extent;
+  for (const box of boxes.values()) {
+    const isShown =
+      box.start < target.start + target.extent && target.start < box.start + box.extent;
+    box.group.classList.toggle("hidden", !isShown);
+    box.group.classList.toggle("outer", box.row < target.row);
+    if (!isShown) continue;
+    const x = margin + Math.max(box.start - target.start, 0) * scale;
+    place(box, x, Math.min(box.extent * scale, room));
+  }
+  reset.textContent = target === root ? "" : "Reset zoom";
+}
+
+/**
+ * Case counts once the text has a capital. What is no regular expression is taken as it stands.
+ * @param {string} text
+ */
+function patternOf(text) {
+  const flags = text === text.toLowerCase() ? "i" : "";
+  try {
+    return new RegExp(text, flags);
+  } catch {
+    return new RegExp(text.replace(/[^\w\s]/g, "\\$&"), flags);
+  }
+}
+
+/**
+ * The boxes that lie within no other, so that a stack with several matches counts once.
+ * @param {Box[]} matches
+ */
+function outermost(matches) {
+  let end = 0;
+  return matches
+    .sort((a, b) => a.start - b.start || a.row - b.row)
+    .filter((box) => box.start >= end && (end = box.start + box.extent));
+}
+
+/** @param {Box[]} matches */
+function describeMatches(matches) {
+  const counted = outermost(matches);
+  /** @param {(box: Box) => number} cost */
+  const share = (cost) =>
+    `${((100 * counted.reduce((sum, box) => sum + cost(box), 0)) / (cost(root) || 1)).toFixed(1)}%`;
+  const now = share((box) => box.extent - box.before);
+  const shares = root.before ? `${share((box) => box.before)} → ${now}` : now;
+  return `Matched: ${graph.dataset.whole === "1" ? "" : "at least "}${shares}`;
+}
+
+/** @param {string} text */
+function search(text) {
+  const pattern = patternOf(text);
+  const matches = [...boxes.values()].filter((box) =>
+    box.group.classList.toggle("match", text !== "" && box !== root && pattern.test(box.name)),
+  );
+  matched.textContent = text && describeMatches(matches);
+}
+
+/** @param {Event} event */
+const boxAt = (event) => boxes.get(/** @type {Element} */ (event.target).closest("g") ?? graph);
+
+const picture = document.documentElement;
+const right = margin + room;
+const holder = add(picture, "foreignObject", { x: right - 180, y: 12, width: 180, height: 26 });
+const field = /** @type {HTMLInputElement} */ (
+  add(holder, "input", { placeholder: "Search (regex)", "aria-label": "Search" }, XHTML)
+);
+const matched = add(picture, "text", { id: "status", x: right, y: 52 });
+const reset = add(picture, "text", { id: "reset", x: right, y: 76 });
+
+field.addEventListener("input", () => search(field.value));
+reset.addEventListener("click", () => zoom(root));
+graph.addEventListener("click", (event) => zoom(boxAt(event) ?? root));
+graph.addEventListener("mouseover", (event) => {
+  part("details").textContent = fit(boxAt(event)?.about.replaceAll("\n", " · ") ?? "", room);
+});
+graph.addEventListener("mouseleave", () => (part("details").textContent = ""));
+addEventListener("keydown", (event) => {
+  const asksToSearch = event.key === "/" || (event.key === "f" && (event.ctrlKey || event.metaKey));
+  if (asksToSearch && event.target !== field) {
+    event.preventDefault();
+    field.focus();
+  } else if (event.key === "Escape") {
+    search((field.value = ""));
+    zoom(root);
+  }
+});

@@ -1,0 +1,203 @@
+// The table of functions. Rows are added as it is scrolled.
+import { functions, profile } from "./data.js";
+import { button, byId, el, fill, remember, titled, withShare } from "./dom.js";
+import { formatCount, formatPlace, formatShare, formatValue } from "./format.js";
+import { changeFigure, swatch } from "./parts.js";
+import { selecting, state, update } from "./state.js";
+
+/**
+ * @typedef {import("./scene.js").Scene} Scene
+ *
+ * @typedef {object} Column
+ * @property {string} id
+ * @property {string} heading
+ * @property {string} kind The class of its heading, which gives it its width.
+ * @property {(fn: number) => string | number} key Texts are sorted up, and numbers down.
+ * @property {(fn: number) => HTMLElement} cell
+ */
+
+const ROWS_AT_ONCE = 60;
+
+const pane = byId("functions");
+const body = byId("function-rows");
+
+/** @type {Column[]} */
+let columns = [];
+/** @type {number[]} */
+let listed = [];
+
+/** @type {Column[]} */
+const NAME_COLUMNS = [
+  {
+    id: "name",
+    heading: "Function",
+    kind: "text",
+    key: (fn) => functions[fn].name,
+    cell(fn) {
+      const { name, file, line } = functions[fn];
+      return titled(el("td.name", swatch(fn), name), `${name}\n${formatPlace(file, line)}`);
+    },
+  },
+  {
+    id: "module",
+    heading: "Module",
+    kind: "module",
+    key: (fn) => functions[fn].module,
+    cell: (fn) => el("td.dim", functions[fn].module),
+  },
+];
+
+/** @type {(id: string, heading: string, costs: Float64Array, whole: number, unit: string) => Column} */
+const shareColumn = (id, heading, costs, whole, unit) => ({
+  id,
+  heading,
+  kind: "share",
+  key: (fn) => costs[fn],
+  cell(fn) {
+    const parts = [el("span.dim", formatValue(costs[fn], unit)), formatShare(costs[fn], whole)];
+    return withShare(el("td.number.bar", ...parts), costs[fn] / whole);
+  },
+});
+
+/** @type {(id: string, heading: string, key: (fn: number) => number, show: (value: number) => HTMLElement) => Column} */
+const figureColumn = (id, heading, key, show) => ({
+  id,
+  heading,
+  kind: "figure",
+  key,
+  cell: (fn) => show(key(fn)),
+});
+
+/** @param {Scene} scene */
+function comparingColumns({ now, before, metric: { unit } }) {
+  const [after, earlier] = [now.functions, before.functions];
+  const cost = (/** @type {number} */ value) => el("td.number", formatValue(value, unit));
+  const change = (/** @type {number} */ value) => changeFigure("td", value, unit);
+  return [
+    figureColumn("before", "Self before", (fn) => earlier.self[fn], cost),
+    figureColumn("after", "Self after", (fn) => after.self[fn], cost),
+    figureColumn("self", "Δ self", (fn) => after.self[fn] - earlier.self[fn], change),
+    figureColumn("total", "Δ total", (fn) => after.total[fn] - earlier.total[fn], change),
+  ];
+}
+
+/**
+ * Only for functions with enough samples of both events for the ratio to mean something.
+ * @param {Scene} scene
+ */
+function ipcColumns({ metrics }) {
+  const [instructions, cycles] = [/^instructions\b/, /^(cpu-)?cycles\b/].map(
+    (name) => metrics[profile.metrics.findIndex((metric) => name.test(metric.name))],
+  );
+  if (!instructions || !cycles) return [];
+  const floors = [instructions, cycles].map((of) => (30 * of.total) / of.samples().total[0]);
+  /** @param {number} fn */
+  function ipc(fn) {
+    const [done, spent] = [instructions.functions.self[fn], cycles.functions.self[fn]];
+    return done >= floors[0] && spent >= floors[1] ? done / spent : -1;
+  }
+  /** @param {number} value */
+  const show = (value) =>
+    value < 0 ? titled(el("td.number.dim", "–"), "too few samples") : el("td.number", value.toFixed(2));
+  return [{ ...figureColumn("ipc", "IPC", ipc, show), kind: "ratio" }];
+}
+
+/** @param {Scene} scene */
+function costColumns(scene) {
+  const { now, metric, metrics } = scene;
+  const others = profile.metrics.flatMap(({ name, unit }, i) => {
+    const { functions: costs, total } = metrics[i];
+    return i === state.metric ? [] : shareColumn(`self:${name}`, name, costs.self, total, unit);
+  });
+  return [
+    shareColumn("self", "Self", now.functions.self, now.total, metric.unit),
+    shareColumn("total", "Total", now.functions.total, now.total, metric.unit),
+    ...others,
+    ...ipcColumns(scene),
+  ];
+}
+
+/**
+ * @param {Column} column
+ * @param {Column} sorted
+ */
+function heading(column, sorted) {
+  const isTurned = state.sort.startsWith("-");
+  const sort = column === sorted && !isTurned ? `-${column.id}` : column.id;
+  const control = titled(button("", () => update({ sort }), column.heading), column.heading);
+  const cell = el(`th.${column.kind}`, control);
+  const isAscending = NAME_COLUMNS.includes(column) !== isTurned;
+  if (column === sorted) cell.ariaSort = isAscending ? "ascending" : "descending";
+  return cell;
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Column} column
+ */
+function listFunctions({ metrics, now, matches }, column) {
+  const ids = [...functions.keys()].filter(
+    (fn) => fn && (matches?.functions[fn] ?? 1) && metrics.some((of) => of.functions.total[fn]),
+  );
+  const keys = functions.map((_, fn) => column.key(fn));
+  const up = NAME_COLUMNS.includes(column) !== state.sort.startsWith("-") ? 1 : -1;
+  const { total } = now.functions;
+  return ids.sort((a, b) =>
+    keys[a] === keys[b] ? total[b] - total[a] : keys[a] < keys[b] ? -up : up,
+  );
+}
+
+function addRows() {
+  for (const fn of listed.slice(body.children.length, body.children.length + ROWS_AT_ONCE)) {
+    const row = el("tr", ...columns.map((column) => column.cell(fn)));
+    row.onclick = () => update(selecting(fn));
+    row.ondblclick = () => update({ focus: fn, zoom: [] }, { isStep: true });
+    row.classList.toggle("selected", fn === state.selected);
+    body.append(row);
+  }
+}
+
+/** @param {Scene} scene */
+function rebuild(scene) {
+  const figures = profile.isComparison ? comparingColumns(scene) : costColumns(scene);
+  const hadFocus = byId("function-headings").contains(document.activeElement);
+  columns = [NAME_COLUMNS[0], ...figures, NAME_COLUMNS[1]];
+  const named = (/** @type {string} */ id) => columns.find((column) => column.id === id);
+  const sorted = named(state.sort.replace(/^-/, "")) ?? named("self") ?? figures[0];
+  listed = listFunctions(scene, sorted);
+  const headings = columns.map((column) => heading(column, sorted));
+  headings[0].append(el("span.count", formatCount(listed.length)));
+  fill(byId("function-headings"), headings);
+  if (hadFocus) headings[columns.indexOf(sorted)].querySelector("button")?.focus();
+  fill(body, []);
+  addRows();
+}
+
+/** A new object whenever something that the rows depend on has changed. */
+const version = remember((/** @type {unknown[]} */ ...inputs) => inputs);
+/** @type {unknown} */
+let builtVersion;
+
+/** @param {Scene} scene */
+export function drawTable(scene) {
+  const wanted = version(scene.now, scene.matches, state.sort, document.documentElement.dataset.theme);
+  if (wanted !== builtVersion) rebuild(scene);
+  builtVersion = wanted;
+  body.querySelector(".selected")?.classList.remove("selected");
+  body.children[listed.indexOf(state.selected)]?.classList.add("selected");
+}
+
+pane.onscroll = () => {
+  if (pane.scrollTop + 2 * pane.clientHeight > pane.scrollHeight) addRows();
+};
+
+pane.onkeydown = (event) => {
+  const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+  if (!step || !listed.length) return;
+  const shown = listed.slice(0, body.children.length).indexOf(state.selected);
+  const index = Math.min(Math.max(shown + step, 0), listed.length - 1);
+  event.preventDefault();
+  if (index >= body.children.length) addRows();
+  update(selecting(listed[index]));
+  body.children[index].scrollIntoView({ block: "nearest" });
+};
