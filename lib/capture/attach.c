@@ -112,8 +112,7 @@ static struct error *cover(struct attachment *attachment, pid_t pid, pid_t tid)
 		counters_add(&recorder->counters, THREAD(tid), -1, false);
 
 	/* Any thread can map code that the sampled ones go on to run. */
-	struct error *error =
-		sampler_add(&recorder->sampler, THREAD(tid), is_sampled ? WATCH_SAMPLES : 0);
+	struct error *error = recorder_watch(recorder, THREAD(tid), is_sampled ? WATCH_SAMPLES : 0);
 	struct proc_stat stat;
 
 	map_set(&attachment->covered, tid, sys_now());

@@ -54,6 +54,8 @@ struct capture *capture_new(struct capture_options *options)
 
 void capture_free(struct capture *capture)
 {
+	sources_call(&capture->options->sources, free);
+	vec_free(&capture->options->sources);
 	recorder_close(&capture->recorder);
 	system_scope_close(&capture->system);
 	child_free(&capture->child);
@@ -99,6 +101,7 @@ static void mark_beginning(struct capture *capture)
 	run_of(capture)->began = sys_now();
 	run_of(capture)->date = sys_date();
 	capture->next_flush = run_of(capture)->began + FIRST_FLUSH;
+	sources_call(&capture->recorder.sources, begin);
 }
 
 static void begin_sampling(struct capture *capture)
@@ -158,8 +161,8 @@ static struct error *watch_child(struct capture *capture)
 	bool at_once = !capture->options->delay;
 
 	counters_add(&recorder->counters, child, -1, at_once);
-	TRY(sampler_add(&recorder->sampler, child,
-			WATCH_SAMPLES | WATCH_AT_EXEC | (at_once ? WATCH_START_AT_EXEC : 0)));
+	TRY(recorder_watch(recorder, child,
+			   WATCH_SAMPLES | WATCH_AT_EXEC | (at_once ? WATCH_START_AT_EXEC : 0)));
 	if (at_once)
 		mark_beginning(capture);
 	return NULL;
@@ -199,6 +202,8 @@ struct error *capture_start(struct capture *capture)
 		return error_with_fix(EINVAL, "choose another file with -o",
 				      "%s is the program itself", options->output);
 	TRY(targets_check(&options->targets));
+	recorder->sources = options->sources;
+	SOURCES_TRY(&recorder->sources, prepare, options);
 	TRY(system_scope_open(&capture->system, options->cgroup));
 	if (options->command) {
 		recorder->marks = marks_offer();
@@ -221,7 +226,10 @@ struct error *capture_start(struct capture *capture)
 	if (options->command)
 		TRY(child_release(&capture->child));
 	capture->launched = sys_now();
-	return options->output ? staged_file_place(&capture->file, BACKUP_SUFFIX) : NULL;
+	if (options->output)
+		TRY(staged_file_place(&capture->file, BACKUP_SUFFIX));
+	SOURCES_TRY(&recorder->sources, start);
+	return NULL;
 }
 
 struct capture_status capture_status(const struct capture *capture)
@@ -281,6 +289,7 @@ static bool keep_schedule(struct capture *capture, uint64_t now)
 		run_of(capture)->wall = now - run_of(capture)->began;
 		capture->next_flush = now + MIN(run_of(capture)->wall, LONGEST_FLUSH_INTERVAL);
 		update_totals(capture);
+		sources_call(&capture->recorder.sources, flush);
 		recorder_flush(&capture->recorder);
 	}
 	if (now < capture->next_check)
@@ -321,6 +330,7 @@ static void end_sampling(struct capture *capture)
 	capture->phase = PHASE_OVER;
 	switch_events(capture, false);
 	recorder_drain(recorder);
+	sources_call(&recorder->sources, stop);
 	update_totals(capture);
 	if (has_exited && !capture->options->delay)
 		cpu_times_settle(cpu_split_of_usage(&capture->child.usage), &recorder->profile);

@@ -20,8 +20,9 @@ struct capture_options {
 	const char *cgroup;
 
 	const char *output; /* NULL: no file; see capture_live */
-	uint64_t delay;	   /* nanoseconds */
-	uint64_t duration; /* 0: until the program ends */
+	uint64_t delay;	    /* nanoseconds */
+	uint64_t duration;  /* 0: until the program ends */
+	source_vec sources; /* capture_free frees them */
 	bool raw;
 	bool no_bpf;
 	bool read_back; /* the output must be a file that can be read again */

@@ -71,6 +71,15 @@ struct error *recorder_open(struct recorder *recorder, const struct recorder_opt
 			     "use real hardware, or turn on the virtual machine's PMU",
 			     "this machine has no hardware counters (no PMU, as in most virtual "
 			     "machines)");
+	recorder->sources_patience = UINT64_MAX;
+	SOURCES_TRY(&recorder->sources, open, recorder);
+	return NULL;
+}
+
+struct error *recorder_watch(struct recorder *recorder, struct subject subject, unsigned watch)
+{
+	TRY(sampler_add(&recorder->sampler, subject, watch));
+	SOURCES_TRY(&recorder->sources, watch, subject, watch);
 	return NULL;
 }
 
@@ -186,11 +195,13 @@ static void take(void *context, struct cursor bytes)
 		return;
 	if (profile_run(&recorder->profile)->traits & RUN_SYSTEM_WIDE)
 		meet_stranger(recorder, &record);
+	sources_call(&recorder->sources, advance, record.time);
 
 	size_t known_samples = recorder->profile.samples.count;
 
 	if (!is_raw || record.type != PERF_RECORD_SAMPLE)
 		ingest_record(&recorder->ingest, &record);
+	sources_call(&recorder->sources, observe, &record, known_samples);
 	marks_label(recorder->marks, &record, known_samples);
 	if (is_raw)
 		store_raw(recorder, bytes, &record);
@@ -268,6 +279,18 @@ static void rescan(struct recorder *recorder)
 		recorder_survey(recorder, *pid);
 }
 
+static void tend_sources(struct recorder *recorder, uint64_t drained_until)
+{
+	sources_call(&recorder->sources, advance, drained_until);
+	recorder->sources_patience = UINT64_MAX;
+	vec_each(source, &recorder->sources) {
+		uint64_t patience =
+			(*source)->tend ? (*source)->tend(*source, sys_now()) : UINT64_MAX;
+
+		recorder->sources_patience = MIN(recorder->sources_patience, patience);
+	}
+}
+
 void recorder_drain(struct recorder *recorder)
 {
 	uint64_t began = sys_now();
@@ -282,6 +305,7 @@ void recorder_drain(struct recorder *recorder)
 	uint64_t now = sys_now();
 
 	marks_catch_up(recorder->marks, began);
+	tend_sources(recorder, began);
 	if (recorder->copier)
 		recorder->copier_is_busy = stack_copier_release(recorder->copier, began) > 0.1;
 
@@ -304,7 +328,7 @@ void recorder_drain(struct recorder *recorder)
 }
 
 /* Each waking finds the caches cold, which costs more than the samples do. */
-uint64_t recorder_patience(const struct recorder *recorder)
+static uint64_t own_patience(const struct recorder *recorder)
 {
 	enum { CALM = 30 * MILLISECOND, ALERT = 5 * MILLISECOND, BUSY = 2 * MILLISECOND };
 	uint64_t look_time = recorder->ingest.walker.completion.look_time;
@@ -315,4 +339,11 @@ uint64_t recorder_patience(const struct recorder *recorder)
 	if (recorder->copier_is_busy)
 		return BUSY;
 	return sys_now() < recorder->alert_until ? ALERT : CALM;
+}
+
+uint64_t recorder_patience(const struct recorder *recorder)
+{
+	uint64_t own = own_patience(recorder);
+
+	return MIN(own, recorder->sources_patience);
 }

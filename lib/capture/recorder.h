@@ -1,8 +1,9 @@
-/* The path from the rings to the file. Private to this folder. */
+/* The path from the rings to the file. */
 #pragma once
 
 #include "capture/marks.h"
 #include "capture/relay.h"
+#include "capture/source.h"
 #include "event/counters.h"
 #include "event/sampler.h"
 #include "ingest/ingest.h"
@@ -12,6 +13,8 @@ struct recorder {
 	struct profile profile;
 	struct sampler sampler;
 	struct relay *relay; /* once there is a crowd */
+	source_vec sources;  /* borrowed; may be set before recorder_open */
+	uint64_t sources_patience;
 	struct counters counters;
 	struct ingest ingest;
 	struct marks *marks; /* or NULL; may be set before recorder_open */
@@ -40,6 +43,10 @@ struct recorder_options {
 MUST_CHECK struct error *recorder_open(struct recorder *recorder,
 				       const struct recorder_options *options);
 void recorder_close(struct recorder *recorder);
+
+/* Have the sampler and the sources watch it. The code is ESRCH if the thread has ended. */
+MUST_CHECK struct error *recorder_watch(struct recorder *recorder, struct subject subject,
+					unsigned watch);
 
 /* Take in all that the kernel has written so far. */
 void recorder_drain(struct recorder *recorder);

@@ -57,7 +57,7 @@ struct error *system_watch(struct recorder *recorder, const struct system_scope 
 					 : (struct subject){ SUBJECT_EVERYTHING, -1 };
 	AUTO_VEC int_vec pids = { 0 };
 
-	TRY(sampler_add(&recorder->sampler, subject, WATCH_SAMPLES));
+	TRY(recorder_watch(recorder, subject, WATCH_SAMPLES));
 	vec_each(cpu, &recorder->sampler.rings.cpus)
 		counters_add(&recorder->counters, subject, *cpu, false);
 	list_processes(scope, &pids);

@@ -202,12 +202,14 @@ struct run {
 	uint32_t machine; /* as in ELF */
 	uint32_t call_graph;
 	uint32_t traits;
+	uint32_t metric; /* the one to show unless told otherwise; 0 for the first */
+	uint32_t reserved;
 };
 
 struct profile {
 	struct strings strings;
-	VEC(struct run) runs;	    /* exactly one */
-	VEC(struct metric) metrics; /* the first after the blank row is the default */
+	VEC(struct run) runs; /* exactly one */
+	VEC(struct metric) metrics;
 	VEC(struct stream) streams;
 	VEC(struct module) modules;
 	VEC(struct process) processes;
