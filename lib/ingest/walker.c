@@ -28,7 +28,7 @@ static void add_frame(struct walker *walker, struct frame frame)
 	vec_push(&walker->frames, { .frame = table_intern(&walker->profile->frames, frame) });
 }
 
-static void add_kernel_frames(struct walker *walker, const struct record_sample *sample)
+void walker_add_kernel_frames(struct walker *walker, const struct record_sample *sample)
 {
 	struct cursor chain = sample->kernel_chain;
 
@@ -150,7 +150,7 @@ uint32_t walker_stack(struct walker *walker, struct live_thread *thread,
 		branches_tally(&walker->sites, thread->process, record->sample.branches,
 			       &walker->branch_rows);
 	if (record->sample.in_kernel)
-		add_kernel_frames(walker, &record->sample);
+		walker_add_kernel_frames(walker, &record->sample);
 
 	struct ending ending = add_user_frames(walker, thread, record, stream);
 

@@ -23,3 +23,6 @@ void walker_free(struct walker *walker);
 /* Also adds the sample's branch records to the profile. */
 uint32_t walker_stack(struct walker *walker, struct live_thread *thread,
 		      const struct record *record, const struct stream *stream);
+
+/* Append the sampled kernel address and its callers to walker->frames. */
+void walker_add_kernel_frames(struct walker *walker, const struct record_sample *sample);
