@@ -15,7 +15,7 @@ WERROR ?= -Werror
 
 LANGUAGE := -std=gnu17 -D_GNU_SOURCE -DBPROF_VERSION='"$(VERSION)"' -Ilib -Iinclude
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
-LIBRARIES := -ldw -lelf -lzstd -ldeflate -llzma -lxxhash -lbpf -lZydis -liberty -lpfm -lncursesw -lm -pthread
+LIBRARIES := -ldw -lelf -lzstd -ldeflate -llzma -lxxhash -lbpf -lZydis -liberty -lncursesw -lm -pthread
 BPF_LANGUAGE := -target bpf -Ilib -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 PYTEST := BPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all

@@ -5,6 +5,7 @@
  *         ingest and unwind (stacks), symbol and dwarf (names), store (write)
  * report: load and store (read), analyze (aggregate), render (print)
  * export: load and store (read), analyze (aggregate), export (one file a format)
+ * stat:   event (names, counters), capture (launch), stat (runs, figures, print); list is there too
  * doctor: doctor (try the machine, read the binary)
  */
 #include "commands.h"
@@ -17,7 +18,8 @@
 
 static const struct command *const commands[] = { &run_command,	   &record_command,
 						  &report_command, &annotate_command,
-						  &export_command, &doctor_command };
+						  &export_command, &stat_command,
+						  &list_command,   &doctor_command };
 
 static int exhaustion_status = STATUS_FAILURE;
 
@@ -75,7 +77,7 @@ int main(int argc, char **argv)
 	const struct command *command = named ? named : &run_command;
 	int skipped = named != NULL;
 
-	if (command == &run_command || command == &record_command)
+	if (command == &run_command || command == &record_command || command == &stat_command)
 		exhaustion_status = STATUS_RECORDER_FAILED;
 	return command->run(command, argc - skipped, argv + skipped);
 }
