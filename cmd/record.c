@@ -1,8 +1,9 @@
 /* `record`, and `run`, which is the same followed by the summary. */
 #include "commands.h"
+#include "flame_options.h"
 #include "recording.h"
+#include "results_folder.h"
 #include "status_line.h"
-#include "viewing.h"
 
 #include "load/load.h"
 #include "render/layout.h"
@@ -20,10 +21,21 @@ static const struct option_spec file_options[] = {
 	{ 0 },
 };
 
+/* What `run` does once the recording is over. */
+struct summary {
+	struct viewing viewing;
+	struct results_options results;
+};
+
+static void summary_free(struct summary *summary)
+{
+	viewing_free(&summary->viewing);
+}
+
 /* On standard error, because standard output is the program's. */
 static struct error *print_summary(const struct capture *capture,
 				   const struct capture_options *options,
-				   const struct viewing *viewing)
+				   const struct summary *summary)
 {
 	struct naming naming = options->raw
 				       ? options->naming
@@ -33,12 +45,12 @@ static struct error *print_summary(const struct capture *capture,
 	profile_init(&profile);
 	TRY(load_profile_from(capture_file(capture), options->output, &profile, &naming));
 	status_line_clear(options->context);
-	TRY(viewing_filter(viewing, &profile));
-	return viewing_print_report(viewing, &profile, STDERR_FILENO);
+	TRY(viewing_filter(&summary->viewing, &profile));
+	return report_and_save(&summary->viewing, &summary->results, &profile, STDERR_FILENO);
 }
 
 static struct error *complete(struct capture *capture, const struct capture_options *options,
-			      const struct viewing *summary)
+			      const struct summary *summary)
 {
 	struct status_line *line = options->context;
 
@@ -64,7 +76,7 @@ static struct error *complete(struct capture *capture, const struct capture_opti
 static int record(const struct command *command, int argc, char **argv)
 {
 	bool summarises = command == &run_command;
-	AUTO(viewing_free) struct viewing viewing = VIEWING_DEFAULTS;
+	AUTO(summary_free) struct summary summary = { VIEWING_DEFAULTS, RESULTS_DEFAULTS };
 	struct status_line line = { 0 };
 	AUTO(recording_free)
 	struct capture_options options = { .output = DEFAULT_DATA_FILE,
@@ -72,15 +84,22 @@ static int record(const struct command *command, int argc, char **argv)
 					   .show_status = status_line_recording,
 					   .naming.progress = { status_line_naming, &line },
 					   .context = &line };
-	const struct option_group groups[] = { { file_options, &options },
-					       { recording_options, &options },
-					       { search_options, &options.naming.search },
-					       { summarises ? view_options : NULL, &viewing },
-					       { 0 } };
+	/* For `record`, the list ends before the options of the summary. */
+	const struct option_group groups[] = {
+		{ file_options, &options },
+		{ recording_options, &options },
+		{ search_options, &options.naming.search },
+		{ summarises ? view_options : NULL, &summary.viewing },
+		{ folder_options, &summary.results },
+		{ flame_option_specs, &summary.results.export.flame },
+		{ 0 }
+	};
 	char **operands = options_parse(command, groups, OPERANDS_END_OPTIONS, argc, argv);
 
 	options.command = *operands ? operands : NULL;
 	line.shares_terminal = options.command;
+	summary.results.source = options.output;
+	summary.results.export.search = &options.naming.search;
 
 	struct error *error = recording_check(&options);
 
@@ -90,9 +109,11 @@ static int record(const struct command *command, int argc, char **argv)
 	AUTO_PTR(capture_free) struct capture *capture = capture_new(&options);
 	int own_failure = options.command ? STATUS_RECORDER_FAILED : STATUS_FAILURE;
 
+	if (summarises && (error = results_check(summary.results.folder)))
+		return fail(error, own_failure);
 	if ((error = capture_start(capture)) && !capture_program_runs(capture))
 		return fail(error, capture_wait(capture) ?: own_failure);
-	error = error ?: complete(capture, &options, summarises ? &viewing : NULL);
+	error = error ?: complete(capture, &options, summarises ? &summary : NULL);
 	status_line_clear(&line);
 
 	int failure = error ? fail(error, own_failure) : 0;
@@ -118,7 +139,7 @@ const struct command record_command = {
 const struct command run_command = {
 	.name = "run",
 	.synopsis = "[run] [OPTIONS] [--] COMMAND...\n       bprof [run] [OPTIONS] -p PID",
-	.summary = "Record a program, then print the summary",
+	.summary = "Record a program, print the summary and write " DEFAULT_RESULTS_FOLDER "/",
 	.examples = "  bprof ./bench --size 100\n"
 		    "  bprof -p 1234 -d 3\n",
 	.run = record,
