@@ -261,7 +261,7 @@ static bool is_comparable(const struct diff *diff, const char *name, enum metric
 
 static struct error *agree_on_metric(struct diff *diff, const struct view *view)
 {
-	const struct metric *metric = &view->profile->metrics.items[view->metric];
+	const struct metric *metric = view_metric(view);
 	const char *name = profile_text(view->profile, metric->name);
 
 	if (!diff->metric) {

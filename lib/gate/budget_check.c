@@ -1,0 +1,359 @@
+#include "gate/budget.h"
+
+#include "analyze/call_tree.h"
+#include "analyze/diff.h"
+#include "analyze/quality.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <math.h>
+
+enum { FEWEST_FOR_TOTALS = 10, FEWEST_FOR_FUNCTIONS = 100 };
+
+/* A smaller part of the recording may be lost or cut without casting doubt on it. */
+static const double negligible = 0.01;
+
+/* In standard errors: a limit that is just met fails once in 100 checks. */
+static const double clear_excess = 2.33;
+
+/* The functions of one metric, by names that last from build to build. */
+struct costing {
+	const char *metric; /* as the budget calls it */
+	struct view view;
+	struct call_tree tree;
+	struct strings names; /* by function of the tree */
+	struct quality quality;
+};
+
+static void costing_free(struct costing *costing)
+{
+	view_free(&costing->view);
+	call_tree_free(&costing->tree);
+	strings_free(&costing->names);
+	*costing = (struct costing){ 0 };
+}
+
+/* "Page Faults" and "page_faults" are "page-faults". */
+static bool is_spelling_of(const char *typed, const char *name)
+{
+	for (; *typed && *name; typed++, name++)
+		if (tolower((unsigned char)*typed) != tolower((unsigned char)*name) &&
+		    !(strchr(" _-", *typed) && strchr("_-", *name)))
+			return false;
+	return !*typed && !*name;
+}
+
+static uint32_t find_metric(const struct profile *profile, const char *typed)
+{
+	for (uint32_t id = 1; id < profile->metrics.count; id++)
+		if (is_spelling_of(typed, profile_text(profile, profile->metrics.items[id].name)))
+			return id;
+	return 0;
+}
+
+/* Where each event, or none, has a sample of its own, nothing is left to chance. */
+static bool is_exact(const struct view *view)
+{
+	const struct metric *metric = view_metric(view);
+	bool is_each = view->total.samples == view->total.value && !metric->frequency &&
+		       !(profile_run(view->profile)->traits & RUN_IMPORTED);
+
+	return view->total.value && metric->unit != UNIT_NANOSECONDS &&
+	       (is_each || !view->total.samples);
+}
+
+double share_error(const struct view *view, double share)
+{
+	return is_exact(view) || !view->total.samples
+		       ? 0
+		       : sqrt(share * (1 - MIN(share, 1)) / (double)view->total.samples);
+}
+
+/* pprof may give times and no count. */
+static bool has_fewer_samples(const struct view *view, uint64_t fewest)
+{
+	bool is_uncounted = !view->total.samples && view->total.value &&
+			    (profile_run(view->profile)->traits & RUN_IMPORTED);
+
+	return view->total.samples < fewest && !is_exact(view) && !is_uncounted;
+}
+
+const char *budget_doubt_functions(const struct view *view)
+{
+	return has_fewer_samples(view, FEWEST_FOR_FUNCTIONS) ? "too few samples" : NULL;
+}
+
+static bool is_incomplete(const struct profile *profile)
+{
+	vec_each(warning, &profile->warnings)
+		if (equals_any(profile_text(profile, warning->code),
+			       (const char *const[]){ "damaged-file", "bad-lines", NULL }))
+			return true;
+	return !(profile_run(profile)->traits & (RUN_FINISHED | RUN_IMPORTED));
+}
+
+static bool has_lost_samples(const struct view *view)
+{
+	return (double)view_metric(view)->lost > negligible * (double)view->total.samples;
+}
+
+static struct error *set_allowance(const struct budget *budget, struct limit *limit)
+{
+	static const char *const fixes[] = {
+		[UNIT_COUNT] = "it is a count: write a plain number, or one with k, M or G",
+		[UNIT_NANOSECONDS] = "it is a time: add a unit such as ms or s",
+		[UNIT_BYTES] = "it is a size: use a unit such as B, kB or MiB",
+	};
+	double factor = limit->is_share ? 1 : budget_unit_factor(limit->unit, limit->measured_unit);
+
+	limit->allowed =
+		limit->is_share ? limit->number : round(limit->number * factor * 1e3) / 1e3;
+	if (factor)
+		return NULL;
+	if (!*limit->unit)
+		return budget_error(budget, limit->line, fixes[limit->measured_unit],
+				    "the limit on %s has no unit", limit->subject);
+	return budget_error(budget, limit->line, fixes[limit->measured_unit],
+			    "%s is not measured in %s", limit->subject, limit->unit);
+}
+
+static bool exceeds(const struct limit *limit, double value)
+{
+	return limit->is_strict ? value >= limit->allowed : value > limit->allowed;
+}
+
+/* `error` is the measurement's; `doubt` is a reason why it may be too low, or NULL. */
+static void decide(struct limit *limit, double error, const char *doubt)
+{
+	if (exceeds(limit, limit->measured - clear_excess * error)) {
+		limit->verdict = VERDICT_FAIL;
+		return;
+	}
+	limit->doubt = doubt ?: exceeds(limit, limit->measured) ? "within sampling noise" : NULL;
+	limit->verdict = limit->doubt ? VERDICT_INCONCLUSIVE : VERDICT_PASS;
+}
+
+/* What a limit on a total may name. */
+struct total {
+	const char *name;
+	uint64_t value; /* or NOT_MEASURED */
+	enum metric_unit unit;
+	uint64_t samples; /* that it was estimated from, or 0 */
+};
+
+typedef VEC(struct total) total_vec;
+
+static void list_totals(const struct view *view, total_vec *totals)
+{
+	const struct profile *profile = view->profile;
+	const struct run *run = profile_run(profile);
+	bool has_cpu = run->user != NOT_MEASURED && run->system != NOT_MEASURED;
+
+	vec_push(totals, { "total", view->total.value, view_metric(view)->unit,
+			   is_exact(view) ? 0 : view->total.samples });
+	vec_push(totals, { "cpu-time", has_cpu ? run->user + run->system : NOT_MEASURED,
+			   UNIT_NANOSECONDS, 0 });
+	vec_push(totals, { "wall", run->wall, UNIT_NANOSECONDS, 0 });
+	vec_push(totals, { "user", run->user, UNIT_NANOSECONDS, 0 });
+	vec_push(totals, { "system", run->system, UNIT_NANOSECONDS, 0 });
+	vec_each(counter, &profile->counters) {
+		const char *name = profile_text(profile, counter->name);
+
+		vec_push(totals, { name, counter->value,
+				   ends_with(name, "-clock") ? UNIT_NANOSECONDS : UNIT_COUNT, 0 });
+	}
+	for (uint32_t id = 1; id < profile->metrics.count; id++) {
+		struct view whole = { profile, .metric = id, .total = metric_total(profile, id) };
+
+		vec_push(totals,
+			 { profile_text(profile, view_metric(&whole)->name), whole.total.value,
+			   view_metric(&whole)->unit, is_exact(&whole) ? 0 : whole.total.samples });
+	}
+}
+
+static bool names_total(const char *typed, const struct total *total)
+{
+	AUTO_FREE char *with_time = string_format("%s-time", total->name);
+
+	return is_spelling_of(typed, total->name) || is_spelling_of(typed, with_time) ||
+	       (!strcmp(total->name, "cpu-time") && is_spelling_of(typed, "cpu"));
+}
+
+static struct error *check_total(const struct budget *budget, struct limit *limit,
+				 const struct view *view)
+{
+	AUTO_VEC total_vec totals = { 0 };
+	AUTO_BUFFER buffer fix = { 0 };
+
+	list_totals(view, &totals);
+	vec_each(total, &totals) {
+		if (total->value == NOT_MEASURED)
+			continue;
+		buffer_printf(&fix, "%s %s", fix.count ? "," : "it has", total->name);
+		if (!names_total(limit->subject, total))
+			continue;
+		limit->measured = (double)total->value;
+		limit->measured_unit = total->unit;
+		TRY(set_allowance(budget, limit));
+		decide(limit, total->samples ? limit->measured / sqrt((double)total->samples) : 0,
+		       has_fewer_samples(view, FEWEST_FOR_TOTALS) ? "too few samples"
+		       : is_incomplete(view->profile)		  ? "the recording is incomplete"
+		       : total->samples && has_lost_samples(view) ? "samples were lost"
+								  : NULL);
+		return NULL;
+	}
+	buffer_puts(&fix, "; a limit on a function begins with self or cumulative");
+	return budget_error(budget, limit->line, buffer_string(&fix),
+			    "%s was not measured in this recording", limit->subject);
+}
+
+/* Only * is special: names are full of brackets. */
+static char *as_glob(const char *pattern)
+{
+	buffer glob = { 0 };
+
+	for (; *pattern; pattern++) {
+		buffer_repeat(&glob, '\\', strchr("\\?[", *pattern) != NULL);
+		buffer_add(&glob, pattern, 1);
+	}
+	return buffer_string(&glob);
+}
+
+/* By the first reading that finds any: as it stands, in any letter case, then with wildcards. */
+static bool match_functions(const struct costing *costing, const char *pattern, bool *matches)
+{
+	AUTO_BUFFER buffer stable = { 0 };
+	bool found = false;
+
+	diff_stable_name(pattern, &stable);
+
+	const char *wanted = buffer_string(&stable);
+	AUTO_FREE char *glob = as_glob(wanted);
+
+	for (int reading = 0; reading < 3 && !found; reading++) {
+		for (uint32_t id = 1; id < costing->tree.functions.count; id++) {
+			const char *name = strings_get(&costing->names, id);
+
+			matches[id] = !weight_is_zero(costing->tree.costs.items[id].cumulative) &&
+				      !(reading == 0   ? strcmp(wanted, name)
+					: reading == 1 ? strcasecmp(wanted, name)
+						       : fnmatch(glob, name, FNM_CASEFOLD));
+			found |= matches[id];
+		}
+	}
+	return found;
+}
+
+/* A stack counts once, however many of the functions it holds. */
+static uint64_t cost_of(const struct call_tree *tree, const bool *matches, enum limit_kind kind)
+{
+	uint64_t cost = 0;
+	size_t depth = 0;
+
+	if (kind == LIMIT_SELF) {
+		for (size_t id = 1; id < tree->costs.count; id++)
+			cost += matches[id] ? tree->costs.items[id].self.value : 0;
+		return cost;
+	}
+	for (uint32_t id = call_tree_next(tree, 0, true, &depth); id;) {
+		bool is_match = matches[tree->calls.items[id].function];
+
+		cost += is_match ? tree->nodes.items[id].total.value : 0;
+		id = call_tree_next(tree, id, !is_match, &depth);
+	}
+	return cost;
+}
+
+static struct error *no_such_function(const struct budget *budget, const struct limit *limit,
+				      const struct view *view)
+{
+	if (budget_doubt_functions(view))
+		return budget_error(budget, limit->line,
+				    "give the program more work, or sample faster: -F 9999",
+				    "nothing matches %s, among too few samples (%u)",
+				    limit->subject, (unsigned)view->total.samples);
+	return budget_error(budget, limit->line,
+			    "it was renamed, inlined without debug information, or never sampled: "
+			    "see bprof report --top 0",
+			    "nothing matches %s in this recording", limit->subject);
+}
+
+static const char *doubt_function(const struct limit *limit, const struct costing *costing,
+				  double whole)
+{
+	const struct view *view = &costing->view;
+	double cut = (double)costing->quality.cut / (double)MAX(view->total.samples, 1);
+
+	if (is_incomplete(view->profile))
+		return "the recording is incomplete";
+	if (has_lost_samples(view) && !limit->is_share)
+		return "samples were lost";
+	if (limit->kind == LIMIT_CUMULATIVE && cut > negligible &&
+	    exceeds(limit, MIN(limit->measured + cut * whole, whole)))
+		return "cut stacks may hide it";
+	return budget_doubt_functions(view);
+}
+
+static struct error *check_function(const struct budget *budget, struct limit *limit,
+				    const struct costing *costing)
+{
+	const struct view *view = &costing->view;
+	AUTO_FREE bool *matches = NEW_ARRAY(bool, costing->tree.functions.count);
+
+	if (!match_functions(costing, limit->subject, matches))
+		return no_such_function(budget, limit, view);
+	limit->measured_unit = view_metric(view)->unit;
+	TRY(set_allowance(budget, limit));
+
+	double cost = (double)cost_of(&costing->tree, matches, limit->kind);
+	double total = (double)MAX(view->total.value, 1), whole = limit->is_share ? 100 : total;
+
+	limit->measured = limit->is_share ? 100 * cost / total : cost;
+
+	/* The noise that there would be if the truth were at the limit. */
+	decide(limit, whole * share_error(view, limit->allowed / whole),
+	       doubt_function(limit, costing, whole));
+	return NULL;
+}
+
+static struct error *open_costing(const struct budget *budget, const struct limit *limit,
+				  const struct view *usual, struct costing *costing)
+{
+	const struct profile *profile = usual->profile;
+	uint32_t metric = limit->metric ? find_metric(profile, limit->metric) : usual->metric;
+	struct view_options options = usual->options;
+	AUTO_BUFFER buffer name = { 0 };
+
+	if (limit->metric && !metric)
+		return budget_error(
+			budget, limit->line, "record it, or change the metric line above this one",
+			"the metric %s was not measured in this recording", limit->metric);
+	costing_free(costing);
+	costing->metric = limit->metric;
+	options.metric = metric ? profile_text(profile, profile->metrics.items[metric].name) : NULL;
+	TRY(view_open(&costing->view, profile, &options));
+	costing->quality = assess_quality(&costing->view);
+	call_tree_build(&costing->tree, &costing->view, MERGE_BY_NAME);
+	for (uint32_t id = 0; id < costing->tree.functions.count; id++) {
+		name.count = 0;
+		diff_stable_name(call_tree_name(&costing->tree, id), &name);
+		strings_append(&costing->names, name.items, name.count);
+	}
+	return NULL;
+}
+
+struct error *budget_check(struct budget *budget, const struct view *view)
+{
+	AUTO(costing_free) struct costing costing = { 0 };
+
+	budget->verdict = VERDICT_PASS;
+	vec_each(limit, &budget->limits) {
+		if (!costing.view.profile || costing.metric != limit->metric)
+			TRY(open_costing(budget, limit, view, &costing));
+		TRY(limit->kind == LIMIT_TOTAL ? check_total(budget, limit, &costing.view)
+					       : check_function(budget, limit, &costing));
+		budget->verdict = MAX(budget->verdict, limit->verdict);
+	}
+	return NULL;
+}

@@ -1,0 +1,74 @@
+/*
+ * The commands that a gate runs. Each gets a process group of its own, which ends with it, and no
+ * input. Of its output only the end is kept, to explain a failure.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+#define NO_DEADLINE UINT64_MAX
+
+/*
+ * While it is open, a signal to end bprof waits: jobs_finish fails with EINTR, everything is
+ * tidied away, and the signal strikes in supervisor_close.
+ */
+struct supervisor {
+	int child_news;
+	int stop_news;
+	sigset_t old_mask;
+	buffer last_words; /* of the latest job whose failure was reported */
+};
+#define SUPERVISOR_NONE ((struct supervisor){ .child_news = -1, .stop_news = -1 })
+
+MUST_CHECK struct error *supervisor_open(struct supervisor *supervisor);
+void supervisor_close(struct supervisor *supervisor);
+
+struct program {
+	const char *role; /* for messages: "the base command" */
+	const char *text; /* the same: as the user wrote it */
+	char *const *words;
+	const char *folder; /* NULL: this one */
+};
+
+struct job {
+	/* Set before job_start, and the rest zeroed. */
+	const struct program *program;
+	bool is_pinned; /* to `cpu` */
+	int cpu;
+	bool is_studied;  /* keep its standard output too, and watch how it behaves */
+	bool must_finish; /* even if bprof is asked to stop */
+	int (*body)(const struct job *job); /* instead of executing the words; gives the status */
+	const void *context;
+
+	pid_t pid; /* 0 once it has ended */
+	int go, output;
+	uint64_t began;
+
+	int status; /* as from wait */
+	uint64_t wall;
+	struct rusage usage;
+	buffer tail;
+	uint64_t output_size;
+	bool may_have_written; /* anything but its output */
+	bool may_be_parallel;
+};
+
+/* Forks. The job is held until jobs_finish, so that counters can be opened on it. */
+MUST_CHECK struct error *job_start(struct supervisor *supervisor, struct job *job);
+
+/* Let at most two go, in order, and wait for all. Fails with ETIMEDOUT at the deadline. */
+MUST_CHECK struct error *jobs_finish(struct supervisor *supervisor, struct job *const *jobs,
+				     size_t count, uint64_t deadline);
+
+/* Fails, with ECHILD, unless it ended with status 0. */
+MUST_CHECK struct error *job_check(struct supervisor *supervisor, const struct job *job);
+
+/* All three, for one job. */
+MUST_CHECK struct error *job_run(struct supervisor *supervisor, struct job *job);
+
+/* Kills it if it still runs. */
+void job_free(struct job *job);

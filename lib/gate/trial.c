@@ -1,0 +1,152 @@
+#include "gate/trial.h"
+
+#include <errno.h>
+#include <math.h>
+
+enum {
+	SHORTEST_SHARED_RUN = 20 * MILLISECOND, /* several of the scheduler's turns */
+	MOST_WAITS = 12,			/* a shell or two, starting a program */
+	REHEARSALS = 2,
+};
+
+void trial_free(struct trial *trial)
+{
+	evidence_free(&trial->evidence);
+	for (enum side side = 0; side < SIDES; side++)
+		vec_free(&trial->values[side]);
+}
+
+static struct error *run(struct trial *trial, struct pair *pair, bool together)
+{
+	return pair_run(pair, trial->supervisor, &trial->options->gauge, together,
+			trial->began + trial->options->max_time);
+}
+
+static double cpu_time_of(const struct pair *pair)
+{
+	return job_cpu_time(&pair->jobs[SIDE_BASE]) + job_cpu_time(&pair->jobs[SIDE_HEAD]);
+}
+
+/* Two commands may share a CPU only if they do nothing but compute. */
+static const char *objection_to_sharing(const struct job *job)
+{
+	if (job_cpu_time(job) < SHORTEST_SHARED_RUN)
+		return "a command is too short to take turns";
+	if (job->may_be_parallel)
+		return "a command may use several threads or processes";
+	if (job->may_have_written)
+		return "a command may write files";
+	return job->usage.ru_nvcsw > MOST_WAITS ? "a command waits for something" : NULL;
+}
+
+/* Commands that fight over a port fail together; those that watch the clock do less work. */
+static struct error *rehearse_sharing(struct trial *trial, double cpu_time_apart)
+{
+	for (int round = 0; round < REHEARSALS && !trial->is_together; round++) {
+		AUTO(pair_free) struct pair pair;
+
+		pair_init(&pair, trial->options->programs);
+
+		struct error *error = run(trial, &pair, true);
+		double ratio = cpu_time_of(&pair) / cpu_time_apart;
+
+		if (error && error->code != ECHILD)
+			return error;
+		if (error_ignore(error)) {
+			trial->why_apart = "the commands fail side by side";
+			return NULL;
+		}
+		trial->is_together = ratio > 0.72 && ratio < 1.5;
+	}
+	if (!trial->is_together)
+		trial->why_apart = "the commands cost something else side by side";
+	return NULL;
+}
+
+static struct error *warm_up(struct trial *trial)
+{
+	const struct trial_options *options = trial->options;
+	bool may_share = options->pairing == PAIRING_AUTO && gauge_is_cpu_time(&options->gauge);
+	double cpu_time = 0;
+
+	trial->is_together = options->pairing == PAIRING_TOGETHER;
+	for (uint64_t done = 0; done < options->warm_ups; done++) {
+		AUTO(pair_free) struct pair pair;
+
+		pair_init(&pair, options->programs);
+		for (enum side side = 0; side < SIDES; side++)
+			pair.jobs[side].is_studied = may_share;
+		TRY(run(trial, &pair, false));
+		trial->pair_time = (sys_now() - trial->began) / (done + 1);
+		cpu_time = cpu_time_of(&pair);
+		if (may_share)
+			trial->why_apart = objection_to_sharing(&pair.jobs[SIDE_BASE])
+						   ?: objection_to_sharing(&pair.jobs[SIDE_HEAD]);
+	}
+	return may_share && cpu_time && !trial->why_apart ? rehearse_sharing(trial, cpu_time)
+							  : NULL;
+}
+
+static struct error *measure_pair(struct trial *trial)
+{
+	const struct trial_options *options = trial->options;
+	AUTO(pair_free) struct pair pair;
+	double values[SIDES];
+
+	pair_init(&pair, options->programs);
+	TRY(run(trial, &pair, trial->is_together));
+	for (enum side side = 0; side < SIDES; side++)
+		TRY(gauge_read(&options->gauge, &pair.jobs[side], &pair.counters[side],
+			       &values[side]));
+	for (enum side side = 0; side < SIDES; side++)
+		vec_push(&trial->values[side], values[side]);
+	evidence_add(&trial->evidence, values[SIDE_BASE], values[SIDE_HEAD]);
+	return NULL;
+}
+
+static struct error *measure(struct trial *trial)
+{
+	uint64_t began = sys_now();
+
+	while (trial->verdict == VERDICT_INCONCLUSIVE) {
+		TRY(measure_pair(trial));
+		trial->verdict = evidence_verdict(&trial->evidence);
+		trial->elapsed = sys_now() - trial->began;
+		trial->pair_time = (sys_now() - began) / trial->evidence.changes.count;
+		trial->options->show_progress(trial->options->context, trial);
+	}
+	return NULL;
+}
+
+struct error *trial_run(struct trial *trial)
+{
+	trial->evidence.limit = trial->options->limit;
+	trial->verdict = VERDICT_INCONCLUSIVE;
+	trial->began = sys_now();
+
+	struct error *error = warm_up(trial) ?: measure(trial);
+
+	if (error && error->code != ETIMEDOUT)
+		return error;
+	error_free(error);
+	trial->elapsed = sys_now() - trial->began;
+	trial->change = evidence_change(&trial->evidence);
+	return NULL;
+}
+
+double trial_cost(const struct trial *trial, enum side side)
+{
+	double base = typical_of(trial->values[SIDE_BASE].items, trial->values[SIDE_BASE].count);
+
+	if (side == SIDE_BASE)
+		return base;
+	return base ? base * (1 + trial->change.typical)
+		    : typical_of(trial->values[side].items, trial->values[side].count);
+}
+
+double trial_seconds_needed(const struct trial *trial)
+{
+	double pairs = evidence_pairs_needed(&trial->evidence) + (double)trial->options->warm_ups;
+
+	return trial->pair_time ? ceil((pairs + 1) * (double)trial->pair_time / 1e9) : NAN;
+}
