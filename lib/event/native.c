@@ -67,6 +67,14 @@ static void find_owner(struct event *event)
 			event->absent_cores |= BIT(kind);
 }
 
+static struct error *misuse(const char *name, int code)
+{
+	const char *after_pmu = strstr(name, "::"), *bare = after_pmu ? after_pmu + 2 : name;
+
+	return error_suggest(error_new(EINVAL, "cannot use %s: %s", name, pfm.strerror(code)),
+			     "see its forms with: bprof list %.*s", (int)strcspn(bare, ":."), bare);
+}
+
 struct error *native_find(const char *name, struct event *event)
 {
 	struct perf_event_attr attr = { .size = sizeof(attr) };
@@ -78,9 +86,7 @@ struct error *native_find(const char *name, struct event *event)
 	if (code == PFM_ERR_NOTFOUND || code == PFM_ERR_INVAL)
 		return error_new(ENOENT, "libpfm4 does not know %s", name);
 	if (code != PFM_SUCCESS)
-		return error_suggest(
-			error_new(EINVAL, "cannot use %s: %s", name, pfm.strerror(code)),
-			"see its forms with: bprof list %.*s", (int)strcspn(name, ":."), name);
+		return misuse(name, code);
 	adopt(&attr, event);
 	find_owner(event);
 	return NULL;

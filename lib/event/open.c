@@ -66,6 +66,14 @@ static struct error *try_once(const struct event *bound, bool for_sampling)
 	return event_open(bound->name, &attr, subject, cpu, &fd);
 }
 
+static bool lacks_only_precision(struct event bound)
+{
+	bool was_precise = bound.precision;
+
+	bound.precision = 0;
+	return was_precise && !error_ignore(try_once(&bound, true));
+}
+
 /* Succeeds if some kind of core has the event and none objects to how it is asked for. */
 static struct error *try_on_each_core(struct event *event, bool for_sampling)
 {
@@ -83,7 +91,7 @@ static struct error *try_on_each_core(struct event *event, bool for_sampling)
 
 		if (!error)
 			continue;
-		if (error->code != ENOENT || event->precision)
+		if (error->code != ENOENT || lacks_only_precision(bound))
 			return error;
 		absent |= BIT(kind);
 		error_free(absence);
