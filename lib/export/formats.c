@@ -10,6 +10,8 @@ enum { GZIP_LEVEL = 1 };
 
 static const struct export_format formats[] = {
 	{ "folded", folded_write, FORMAT_COMPARES | FORMAT_GROUPS | FORMAT_WEIGHS },
+	{ "svg", svg_write, FORMAT_COMPARES | FORMAT_GROUPS },
+	{ "html", html_write, FORMAT_COMPARES | FORMAT_GROUPS | FORMAT_ADVISES },
 	{ "pprof", pprof_write, FORMAT_COMPARES | FORMAT_BINARY | FORMAT_GZIPPED },
 	{ "speedscope", speedscope_write, FORMAT_GROUPS | FORMAT_WEIGHS },
 	{ "firefox", firefox_write, FORMAT_WEIGHS },

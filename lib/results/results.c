@@ -22,7 +22,9 @@ struct file_kind {
 /* The slowest first, so that the cores finish together. */
 static const struct file_kind kinds[] = {
 	{ RESULTS_FIREFOX, "firefox.json.gz", "firefox" },
+	{ RESULTS_PAGE, "report.html", "html" },
 	{ RESULTS_PPROF, "profile.pb.gz", "pprof" },
+	{ RESULTS_FLAMEGRAPH, "flamegraph.svg", "svg" },
 	{ RESULTS_CALLGRIND, "callgrind.out", "callgrind" },
 	{ RESULTS_DATA, "bprof.data", "bprof" },
 	{ RESULTS_REPORT, "report.txt", NULL },
