@@ -2,5 +2,12 @@
 
 #include "options.h"
 
-extern const struct command run_command, record_command, report_command, annotate_command,
-	export_command, stat_command, list_command, doctor_command;
+extern const struct command run_command;
+extern const struct command record_command;
+extern const struct command report_command;
+extern const struct command annotate_command;
+extern const struct command top_command;
+extern const struct command export_command;
+extern const struct command stat_command;
+extern const struct command list_command;
+extern const struct command doctor_command;

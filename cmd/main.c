@@ -16,10 +16,10 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = { &run_command,	   &record_command,
-						  &report_command, &annotate_command,
-						  &export_command, &stat_command,
-						  &list_command,   &doctor_command };
+static const struct command *const commands[] = {
+	&run_command,	 &record_command, &report_command, &annotate_command, &top_command,
+	&export_command, &stat_command,	  &list_command,   &doctor_command,
+};
 
 static int exhaustion_status = STATUS_FAILURE;
 
