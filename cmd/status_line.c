@@ -39,7 +39,7 @@ void status_line_clear(struct status_line *line)
 	error_free(print_output(STDERR_FILENO, &out));
 }
 
-static void show(struct status_line *line, const char *text)
+void status_line_show(struct status_line *line, const char *text)
 {
 	AUTO_BUFFER buffer out = { 0 };
 	struct winsize size = { 0 };
@@ -78,7 +78,7 @@ void status_line_recording(void *context, const struct capture_status *status)
 			label_count(status->samples).text,
 			line->shares_terminal ? "" : "; Ctrl-C ends it");
 
-		show(line, text);
+		status_line_show(line, text);
 	}
 }
 
@@ -94,5 +94,5 @@ void status_line_naming(void *context, size_t done, size_t total)
 	AUTO_FREE char *text = string_format("bprof: naming, %s of %s addresses",
 					     label_count(done).text, label_count(total).text);
 
-	show(line, text);
+	status_line_show(line, text);
 }

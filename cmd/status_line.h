@@ -10,6 +10,7 @@ struct status_line {
 	uint64_t naming_began;
 };
 
+void status_line_show(struct status_line *line, const char *text);
 void status_line_clear(struct status_line *line);
 
 /* The callbacks of capture_options; their context is a status_line. */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -45,6 +46,19 @@ struct error *print_output(int fd, const buffer *text)
 	if (error && error->code == EPIPE)
 		error_free(TAKE(error));
 	return error;
+}
+
+struct error *save_output(const char *path, unsigned mode, const buffer *bytes)
+{
+	AUTO(staged_file_free) struct staged_file file = STAGED_FILE_NONE;
+
+	if (!strcmp(path, "-"))
+		return print_output(STDOUT_FILENO, bytes);
+	signal(SIGXFSZ, SIG_IGN);
+	TRY(staged_file_create(&file, path, mode));
+	TRY(file_write_all(file.fd, path, bytes->items, bytes->count));
+	TRY(staged_file_close(&file));
+	return staged_file_place(&file, NULL);
 }
 
 bool terminal_is_capable(int fd)

@@ -18,6 +18,9 @@ void print_note(const char *format, ...) PRINTF(1);
 /* A reader that has gone away is no error. */
 MUST_CHECK struct error *print_output(int fd, const buffer *text);
 
+/* Replace the file in one step; "-" is standard output. */
+MUST_CHECK struct error *save_output(const char *path, unsigned mode, const buffer *bytes);
+
 enum color_choice { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
 
 bool terminal_wants_color(int fd, enum color_choice choice);
