@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "unwind/aarch64_flow.h"
 
-enum { PC_BIT = 32 };
+enum { PC_BIT = 32, LONGEST_PROLOGUE = 32 * A64_SIZE };
 
 static bool follows_call(struct object *object, uint64_t address)
 {
@@ -65,37 +65,46 @@ static int32_t signal_context(struct object *object, uint64_t address, bool afte
 	return 0;
 }
 
-/*
- * gcc's tables look the same whether x29 is the frame pointer or one more saved register. So find
- * the prologue's "stp x29, x30, [sp...]", and see whether "add x29, sp, ..." has run since.
- */
+/* The nearest "stp x29, x30, [sp...]" before the address, or 0. */
+static uint64_t frame_record_saved_at(const struct object *object, uint64_t address)
+{
+	enum { FARTHEST_PROLOGUE = 64 * KIB };
+
+	address &= -(uint64_t)A64_SIZE;
+	for (uint64_t at = address - A64_SIZE; address - at <= FARTHEST_PROLOGUE; at -= A64_SIZE)
+		if ((a64_at(object, at) & 0xfe407fff) == 0xa8007bfd)
+			return at;
+	return 0;
+}
+
+/* gcc's tables look the same whether x29 is the frame pointer or one more saved register. */
 static bool links_frame(struct object *object, uint64_t address)
 {
-	enum { FARTHEST_PROLOGUE = 64 * KIB, LONGEST_PROLOGUE = 16 * A64_SIZE };
-	uint64_t end = address & -(uint64_t)A64_SIZE, linked_at = 0;
+	uint64_t saved = frame_record_saved_at(object, address);
 
-	for (uint64_t at = end - A64_SIZE; end - at <= FARTHEST_PROLOGUE; at -= A64_SIZE) {
-		uint32_t word = a64_at(object, at);
-
-		if ((word & 0xffc003ff) == 0x910003fd)
-			linked_at = at;
-		if ((word & 0xff407fff) == 0xa9007bfd)
-			return linked_at - at <= LONGEST_PROLOGUE;
-	}
+	for (uint64_t at = saved; saved && at < MIN(address, saved + LONGEST_PROLOGUE);
+	     at += A64_SIZE)
+		if ((a64_at(object, at) & 0xffc003ff) == 0x910003fd) /* add x29, sp, ... */
+			return true;
 	return false;
 }
 
 static uint64_t block_start(struct object *object, uint64_t address)
 {
-	enum { LONGEST_PROLOGUE = 32 };
-
-	for (int i = 0; i < LONGEST_PROLOGUE; i++, address -= A64_SIZE) {
+	for (uint64_t end = address; end - address < LONGEST_PROLOGUE; address -= A64_SIZE) {
 		uint32_t word = a64_at(object, address - A64_SIZE);
 
 		if (!word || (a64_is_control(word) && !a64_is_system(word)))
 			break;
 	}
 	return address;
+}
+
+static uint64_t find_prologue(struct object *object, uint64_t address)
+{
+	uint64_t saved = frame_record_saved_at(object, address);
+
+	return saved ? block_start(object, saved) : 0;
 }
 
 const struct arch arch_aarch64 = {
@@ -119,4 +128,5 @@ const struct arch arch_aarch64 = {
 	.signal_context = signal_context,
 	.links_frame = links_frame,
 	.block_start = block_start,
+	.find_prologue = find_prologue,
 };

@@ -26,7 +26,7 @@ struct arch {
 	/* Whether an instruction that ends just before the address may be a call. */
 	bool (*follows_call)(struct object *object, uint64_t address);
 
-	/* The rest are NULL where the tables tell it. */
+	/* The rest may be NULL. */
 
 	/*
 	 * If this is the code that signal handlers return to, how far above the stack pointer the
@@ -39,6 +39,9 @@ struct arch {
 
 	/* Where the straight run of code begins that leads to the address. */
 	uint64_t (*block_start)(struct object *object, uint64_t address);
+
+	/* For a call in a function that has no symbol: where its prologue seems to begin, or 0. */
+	uint64_t (*find_prologue)(struct object *object, uint64_t address);
 };
 
 /* NULL for a processor that bprof does not know. */

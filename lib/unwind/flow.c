@@ -191,9 +191,16 @@ bool flow_trace_frame(const struct arch *arch, struct object *object, uint64_t a
 	AUTO(tracer_free) struct tracer tracer = { .arch = arch, .object = object };
 
 	begin_at(&tracer, address, after_call);
-	return trace_to_return(&tracer, frame) ||
-	       trace_from_entry(&tracer, object_symbol(object, address - after_call), address,
-				after_call, frame);
+	if (trace_to_return(&tracer, frame))
+		return true;
+
+	const struct symbol *function = object_symbol(object, address - after_call);
+	struct symbol guess = { .end = address, .name = "" };
+
+	if (!function && after_call && arch->find_prologue &&
+	    (guess.start = arch->find_prologue(object, address)))
+		function = &guess;
+	return trace_from_entry(&tracer, function, address, after_call, frame);
 }
 
 bool flow_trace_epilogue(const struct arch *arch, struct object *object, uint64_t address,

@@ -58,6 +58,21 @@ static enum register_rule translate_register(Dwarf_Frame *frame, int number, str
 	return REGISTER_RECIPE;
 }
 
+/* glibc's lazy binder for AArch64 leaves out the two words that the PLT pushed for it. */
+static void enclose_return_address(struct unwind_rule *rule)
+{
+	enum { PUSHED = 16 };
+
+	if (rule->cfa.kind != RECIPE_SUM || rule->cfa.offset > INT32_MAX - PUSHED ||
+	    rule->return_address.kind != RECIPE_AT_CFA || rule->return_address.offset != 8)
+		return;
+	rule->cfa.offset += PUSHED;
+	rule->return_address.offset -= PUSHED;
+	for (struct recipe *saved = rule->saved; saved < rule->saved + rule->saved_count; saved++)
+		if (saved->kind == RECIPE_AT_CFA && saved->offset > INT32_MIN + PUSHED)
+			saved->offset -= PUSHED;
+}
+
 static enum rule_kind translate(const struct arch *arch, Dwarf_Frame *frame,
 				struct unwind_rule *rule)
 {
@@ -83,6 +98,8 @@ static enum rule_kind translate(const struct arch *arch, Dwarf_Frame *frame,
 		      !recipe.offset))
 			rule->saved[rule->saved_count++] = recipe;
 	}
+	if (arch->link_register)
+		enclose_return_address(rule);
 	rule->is_trampoline = rule->is_signal_frame;
 	return RULE_TABLE;
 }
