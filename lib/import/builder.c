@@ -15,7 +15,9 @@ void builder_free(struct builder *builder)
 uint32_t builder_metric(struct builder *builder, const char *name, enum metric_unit unit)
 {
 	struct profile *profile = builder->profile;
-	struct metric metric = { .name = profile_intern(profile, name), .unit = unit };
+	struct metric metric = { .lost = NOT_MEASURED,
+				 .name = profile_intern(profile, name),
+				 .unit = unit };
 	uint64_t key = key_of_pair(metric.name, unit);
 
 	if (!map_get(&builder->metrics, key)) {
@@ -36,18 +38,23 @@ static enum module_kind kind_of(const char *path)
 										  : MODULE_FILE;
 }
 
-uint32_t builder_module(struct builder *builder, const char *path)
+uint32_t builder_module(struct builder *builder, const char *path, const char *build_id)
 {
 	struct profile *profile = builder->profile;
 
 	if (!*path || !strcmp(path, "[unknown]"))
 		return 0;
 
-	uint32_t key = profile_intern(profile, starts_with(path, "[kernel") ? "[kernel]" : path);
+	struct module module = {
+		.path = profile_intern(profile, starts_with(path, "[kernel") ? "[kernel]" : path),
+		.build_id = profile_intern(profile, build_id),
+	};
+	uint64_t key = key_of_pair(module.path, module.build_id);
 
 	if (!map_get(&builder->modules, key)) {
+		module.kind = kind_of(path);
 		map_set(&builder->modules, key, profile->modules.count);
-		vec_push(&profile->modules, { .path = key, .kind = kind_of(path) });
+		vec_push(&profile->modules, module);
 	}
 	return map_get(&builder->modules, key);
 }
@@ -89,20 +96,26 @@ static bool is_made_up(const char *name)
 	       (*name == '[' && strstr(name, "+0x") && ends_with(name, "]"));
 }
 
-uint32_t builder_function(struct builder *builder, const char *symbol, struct function function)
+struct function function_of_symbol(struct profile *profile, const char *symbol)
 {
-	struct profile *profile = builder->profile;
 	AUTO_BUFFER buffer full = { 0 };
 	AUTO_BUFFER buffer brief = { 0 };
 
-	if (is_mangled(symbol))
-		demangle(symbol, &full, &brief);
-	function.name =
-		function.name
-			?: profile_intern(profile, brief.count ? buffer_string(&brief) : symbol);
-	function.full_name = profile_intern(profile, full.count ? buffer_string(&full) : symbol);
-	function.traits |= is_made_up(symbol) ? FUNCTION_UNNAMED : 0;
-	return table_intern(&profile->functions, function);
+	demangle(symbol, &full, &brief);
+	return (struct function){
+		.name = profile_intern(profile, brief.count ? buffer_string(&brief) : symbol),
+		.full_name = profile_intern(profile, full.count ? buffer_string(&full) : symbol),
+	};
+}
+
+struct function function_named(struct profile *profile, const char *name)
+{
+	if (is_mangled(name))
+		return function_of_symbol(profile, name);
+
+	uint32_t text = profile_intern(profile, name);
+
+	return (struct function){ text, text, .traits = is_made_up(name) ? FUNCTION_UNNAMED : 0 };
 }
 
 uint32_t builder_frame_at(struct builder *builder, struct frame frame, uint32_t location)
@@ -139,7 +152,8 @@ uint32_t builder_frame(struct builder *builder, uint32_t location)
 
 uint32_t builder_named_frame(struct builder *builder, const char *name)
 {
-	uint32_t function = builder_function(builder, name, (struct function){ 0 });
+	uint32_t function =
+		table_intern(&builder->profile->functions, function_named(builder->profile, name));
 
 	return builder_frame(builder,
 			     table_intern(&builder->profile->locations, { .function = function }));

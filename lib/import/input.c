@@ -127,6 +127,7 @@ void input_open(struct input *input, int fd, const char *name)
 	*input = (struct input){
 		.name = name,
 		.modified = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec,
+		.owner = status.st_uid,
 		.is_seekable = is_regular,
 		.fd = fd,
 		.copy = -1,

@@ -156,6 +156,7 @@ char *text_input_next(struct text_input *lines)
 	if (!*end && (!length || lines->input->is_cut))
 		return NULL;
 	lines->number++;
+	lines->is_unended = !*end;
 	lines->met_long_line = length > MAX_LINE_BYTES;
 	lines->used += length + starts_with(end, "\r\n") + (*end != '\0');
 	cut_before(line, end);

@@ -14,6 +14,7 @@ struct text_input {
 	buffer text; /* as UTF-8, with no NUL inside */
 	size_t used;
 	uint64_t number; /* of the last line given */
+	bool is_unended; /* that line has no line end */
 	bool met_long_line;
 	uint64_t rejected, first_rejected;
 };

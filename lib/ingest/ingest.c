@@ -1,5 +1,7 @@
 #include "ingest/ingest.h"
 
+#include "ingest/chain.h"
+
 void ingest_init(struct ingest *ingest, struct profile *profile, const struct arch *arch,
 		 const struct debug_search *search, bool is_live)
 {
@@ -37,15 +39,18 @@ const struct stream *ingest_stream(struct ingest *ingest, uint64_t id)
 
 bool ingest_decode(struct ingest *ingest, struct cursor bytes, struct record *record)
 {
+	struct record_layout layout = { .sample_type = RECORD_COMMON_FIELDS };
+
 	if (record_type(bytes) != PERF_RECORD_SAMPLE)
-		return record_decode(bytes, (struct record_layout){ 0 }, record);
+		return record_decode(bytes, layout, record);
 
 	const struct stream *stream = ingest_stream(ingest, record_stream_id(bytes));
 
-	return stream &&
-	       record_decode(bytes,
-			     (struct record_layout){ stream->sample_type, stream->register_mask },
-			     record);
+	if (!stream)
+		return false;
+	layout.sample_type = stream->sample_type;
+	layout.register_mask = stream->register_mask;
+	return record_decode(bytes, layout, record);
 }
 
 /*
@@ -64,6 +69,30 @@ static bool is_duplicate(struct ingest *ingest, uint32_t thread, const struct st
 	return map_get(&ingest->sampled_through, key) != opened_on;
 }
 
+/* bprof's own samples always have registers. */
+static bool has_only_chains(const struct ingest *ingest, const struct record_sample *sample)
+{
+	return (profile_run(ingest->profile)->traits & RUN_IMPORTED) &&
+	       (!sample->stack_room || !sample->register_abi || sample->in_guest);
+}
+
+/*
+ * To find the period for a rate, the kernel starts at 1 and goes up, so the first samples stand for
+ * next to nothing. They are folded into the next that has weight.
+ */
+static bool is_too_light(const struct profile *profile, struct live_thread *thread,
+			 struct sample *sample)
+{
+	const struct metric *metric = &profile->metrics.items[sample->metric];
+
+	if (sample->metric != 1 || metric->unit != UNIT_COUNT || !metric->frequency ||
+	    !(metric->traits & METRIC_CPU_TIME) || (profile_run(profile)->traits & RUN_IMPORTED))
+		return false;
+	sample->value += thread->early_cycles;
+	thread->early_cycles = sample->value < SECOND / metric->frequency / 20 ? sample->value : 0;
+	return thread->early_cycles;
+}
+
 static void take_sample(struct ingest *ingest, const struct record *record)
 {
 	struct profile *profile = ingest->profile;
@@ -72,14 +101,20 @@ static void take_sample(struct ingest *ingest, const struct record *record)
 	struct sample sample = {
 		.time = record->time - MIN(record->time, profile_run(profile)->began),
 		.value = stream->period ? stream->period : record->sample.period,
-		.thread = tasks_thread_row(&ingest->tasks, thread),
 		.metric = stream->metric,
 		.count = 1,
 	};
 
+	if (is_too_light(profile, thread, &sample))
+		return;
+	sample.thread = tasks_thread_row(&ingest->tasks, thread);
 	if (is_duplicate(ingest, sample.thread, stream))
 		return;
-	sample.stack = walker_stack(&ingest->walker, thread, record, stream);
+	if (has_only_chains(ingest, &record->sample))
+		sample.stack =
+			chain_stack(&ingest->walker, thread, &record->sample, &ingest->unchecked);
+	else
+		sample.stack = walker_stack(&ingest->walker, thread, record, stream);
 	vec_push(&profile->samples, sample);
 	vec_resize(&ingest->by_stack, profile->stacks.count);
 	weight_add(&ingest->by_stack.items[sample.stack], (struct weight){ 1, 1 });
@@ -105,7 +140,8 @@ void ingest_record(struct ingest *ingest, const struct record *record)
 		take_sample(ingest, record);
 		break;
 	case PERF_RECORD_MMAP2:
-		take_mmap(ingest, record);
+		if (record->mmap.length)
+			take_mmap(ingest, record);
 		break;
 	case PERF_RECORD_COMM:
 		tasks_comm(&ingest->tasks, record);

@@ -1,4 +1,4 @@
-/* Kernel records in, a profile out. Live recordings and raw files both come this way. */
+/* Kernel records in, a profile out. Live recordings, raw files and perf.data all come this way. */
 #pragma once
 
 #include "analyze/view.h"
@@ -15,6 +15,7 @@ struct ingest {
 	struct map sampled_through; /* see is_duplicate */
 	weight_vec by_stack;	    /* samples so far, which may have left the profile */
 	struct map unmapped;	    /* the pids whose mappings seem to be out of date */
+	uint64_t unchecked;	    /* see chain_stack */
 };
 
 /* `is_live`: the processes are running on this machine now. Do not move the struct afterwards. */

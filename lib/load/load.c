@@ -28,6 +28,13 @@ static bool replay(void *context, struct cursor records)
 	return false;
 }
 
+static void weigh_stacks(const struct profile *profile, weight_vec *by_stack)
+{
+	vec_resize(by_stack, profile->stacks.count);
+	vec_each(sample, &profile->samples)
+		weight_add(&by_stack->items[sample->stack], (struct weight){ sample->count, 1 });
+}
+
 /* Do whatever the recorder left undone: it was told to, or it did not get that far. */
 static struct error *complete(struct cursor file, const char *name, struct profile *profile,
 			      const struct naming *naming)
@@ -44,16 +51,14 @@ static struct error *complete(struct cursor file, const char *name, struct profi
 	if (is_raw)
 		store_read_records(file, replay, &ingest);
 	profile_revoke_guesses(profile);
+	profile_account_for_gaps(profile);
 	account_for_unseen_kernel(profile);
 	if (is_named && debug_search_is_usual(&naming->search)) {
 		name_frames(&ingest.binaries, naming->progress);
 		return NULL;
 	}
-	vec_resize(&ingest.by_stack, profile->stacks.count);
 	if (!is_raw)
-		vec_each(sample, &profile->samples)
-			weight_add(&ingest.by_stack.items[sample->stack],
-				   (struct weight){ sample->count, 1 });
+		weigh_stacks(profile, &ingest.by_stack);
 	ingest_finish(&ingest.binaries, &ingest.by_stack, naming->progress);
 	return NULL;
 }
@@ -80,22 +85,33 @@ static struct error *import_text(struct input *input, struct profile *profile)
 
 	AUTO_FREE char *preview = text_input_preview(&lines);
 
+	if (perf_script_recognise(preview))
+		return perf_script_read(&lines, profile);
 	if (folded_recognise(preview))
 		return folded_read(&lines, profile);
 	return refuse_unknown(preview, input->name);
 }
 
-static struct error *import(struct input *input, struct cursor start, struct profile *profile,
-			    const struct naming *naming)
+/* For the formats that bring their own names, or most of them. */
+static struct error *import_named(struct input *input, struct cursor start, struct profile *profile,
+				  const struct naming *naming)
 {
-	(void)naming;
+	AUTO(binaries_free) struct binaries binaries = { profile, .search = &naming->search };
+	AUTO_VEC weight_vec by_stack = { 0 };
+
 	TRY(refuse_known_stranger(start, input->name));
-	if (looks_like_text(start))
-		return import_text(input, profile);
-	return refuse_unknown(NULL, input->name);
+	if (pprof_recognise(start))
+		TRY(pprof_read(input, profile));
+	else if (looks_like_text(start))
+		TRY(import_text(input, profile));
+	else
+		return refuse_unknown(NULL, input->name);
+	weigh_stacks(profile, &by_stack);
+	ingest_finish(&binaries, &by_stack, naming->progress);
+	return NULL;
 }
 
-static struct error *load_input(struct input *input, struct profile *profile,
+static struct error *load_input(struct input *input, int folder, struct profile *profile,
 				const struct naming *naming)
 {
 	struct cursor start = input_peek(input, TELLTALE_BYTES);
@@ -107,18 +123,33 @@ static struct error *load_input(struct input *input, struct profile *profile,
 	if (store_recognise(start))
 		return load_own(input, profile, naming);
 	profile_run(profile)->traits = RUN_IMPORTED | RUN_FINISHED;
-	vec_resize(&profile->frame_locations, 1);
-	return import(input, start, profile, naming);
+	if (perf_data_recognise(start))
+		return perf_data_read(input, folder, profile, naming);
+	return import_named(input, start, profile, naming);
+}
+
+/* With --threads or --kcore, perf's recording is a folder. -1 for anything else. */
+static int open_perf_header(int folder)
+{
+	int fd = openat(folder, "data", O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	char magic[8] = "";
+
+	if (fd >= 0 && (pread(fd, magic, sizeof(magic), 0) < 0 ||
+			!perf_data_recognise(cursor_over(magic, sizeof(magic)))))
+		file_close_at(&fd);
+	return fd;
 }
 
 struct error *load_profile_from(int fd, const char *name, struct profile *profile,
 				const struct naming *naming)
 {
+	AUTO_CLOSE int header = open_perf_header(fd);
 	struct input input;
 
-	input_open(&input, fd, name);
+	input_open(&input, header < 0 ? fd : header, name);
 
-	AUTO_PTR(error_free) struct error *error = load_input(&input, profile, naming);
+	AUTO_PTR(error_free)
+	struct error *error = load_input(&input, header < 0 ? -1 : fd, profile, naming);
 
 	if (input.is_cut)
 		profile_warn(profile, "damaged-file", "copy or make the file again",

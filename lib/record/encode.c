@@ -39,3 +39,17 @@ void record_encode_mmap(buffer *out, const struct record *record)
 
 	encode(out, PERF_RECORD_MMAP2, record, fields, COUNT_OF(fields), mmap->path);
 }
+
+void record_add_trimmed(buffer *out, struct cursor bytes, const struct record_sample *sample)
+{
+	const uint8_t *after = sample->stack.at + sample->stack_room;
+	size_t kept = MIN(sample->stack_room, (sample->stack.left + 8) & ~7UL), start = out->count;
+	uint16_t size = bytes.left - (sample->stack_room - kept);
+
+	vec_reserve(out, start + size);
+	buffer_add(out, bytes.at, sample->stack.at - sizeof(uint64_t) - bytes.at);
+	buffer_uint(out, kept, sizeof(uint64_t));
+	buffer_add(out, sample->stack.at, kept);
+	buffer_add(out, after, bytes.at + bytes.left - after);
+	memcpy(out->items + start + offsetof(struct perf_event_header, size), &size, sizeof(size));
+}

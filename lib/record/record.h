@@ -10,9 +10,14 @@
 #define RECORD_COMMON_FIELDS \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 
+/* From the event's perf_event_attr. bprof's own events need only the first two. */
 struct record_layout {
 	uint64_t sample_type;
 	uint64_t register_mask;
+	uint64_t read_format;
+	uint64_t branch_type;
+	bool lacks_trailer; /* without sample_id_all, only samples say when and whose they are */
+	bool is_big_endian; /* and then so is all that a record's cursors point at */
 };
 
 /* Cursors and strings point into the record's bytes. */
@@ -20,6 +25,8 @@ struct record_sample {
 	uint64_t ip;
 	uint64_t period;
 	bool in_kernel;
+	bool in_guest;		    /* or a hypervisor: the addresses are another system's */
+	struct cursor counts;	    /* as read(2) gives them */
 	struct cursor kernel_chain; /* 64-bit addresses, innermost first */
 	struct cursor user_chain;   /* the same, by frame pointers */
 	struct cursor branches;	    /* struct perf_branch_entry, newest first */
@@ -33,13 +40,16 @@ struct record_mmap {
 	uint64_t start;
 	uint64_t length;
 	uint64_t offset;
-	uint64_t inode;		/* the kernel gives either this */
-	struct cursor build_id; /* or this */
+	uint64_t device; /* the kernel gives either these three, */
+	uint64_t inode;
+	uint64_t generation;
+	struct cursor build_id; /* or this; an old one gives neither */
 	const char *path;
 };
 
 struct record {
-	uint32_t type;
+	uint32_t type; /* PERF_RECORD_MMAP becomes PERF_RECORD_MMAP2 */
+	uint16_t misc;
 	uint32_t pid;
 	uint32_t tid;
 	uint64_t time;
@@ -62,13 +72,27 @@ struct record {
 /* Split off the next whole record. Fails `records` if there is none. */
 struct cursor record_next(struct cursor *records);
 
+/* These three are for bprof's own records. */
 uint32_t record_type(struct cursor bytes);
 uint64_t record_stream_id(struct cursor bytes);
 uint64_t record_time(struct cursor bytes);
 
-/* False if the record is malformed. The layout matters for samples only. */
+static inline uint64_t record_uint(struct cursor *in, size_t size, bool is_big_endian)
+{
+	uint64_t value = cursor_uint(in, size);
+
+	return is_big_endian ? __builtin_bswap64(value) >> (64 - 8 * size) : value;
+}
+
+/* The id of a record's event, or 0. All events of a recording have it in the same place. */
+uint64_t record_event_id(struct cursor bytes, const struct record_layout *layout);
+
+/* False if the record is malformed. A field that the layout lacks is 0. */
 bool record_decode(struct cursor bytes, struct record_layout layout, struct record *record);
 
 /* Append the record that the kernel would have written: for tasks older than the recording. */
 void record_encode_comm(buffer *out, const struct record *record);
 void record_encode_mmap(buffer *out, const struct record *record);
+
+/* Append a sample that has a stack copy, without the room that the kernel did not fill. */
+void record_add_trimmed(buffer *out, struct cursor bytes, const struct record_sample *sample);

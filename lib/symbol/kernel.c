@@ -1,5 +1,6 @@
 #include "symbol/kernel.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "sys/proc.h"
 #include "sys/sys.h"
@@ -41,11 +42,36 @@ static void scan(FILE *list, const u64_vec *addresses, struct nearest *nearest)
 	}
 }
 
-static void names_from_kallsyms(const u64_vec *addresses, struct arena *arena, const char **names)
+static FILE *open_list(const char *path)
+{
+	int fd = path ? file_open_regular(path) : sys->open_kernel_file("/proc/kallsyms");
+
+	return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
+uint64_t kernel_symbol_address(const char *list_path, const char *name)
+{
+	FILE *list = open_list(list_path);
+	AUTO_FREE char *ending = string_format(" %s\n", name);
+	uint64_t address = 0;
+	char line[1024];
+
+	while (list && fgets(line, sizeof(line), list)) {
+		if (ends_with(line, ending)) {
+			address = strtoull(line, NULL, 16);
+			break;
+		}
+	}
+	if (list)
+		fclose(list);
+	return address;
+}
+
+void kernel_names_from_list(const char *list_path, const u64_vec *addresses, struct arena *arena,
+			    const char **names)
 {
 	AUTO_FREE struct nearest *nearest = NEW_ARRAY(struct nearest, addresses->count);
-	int fd = sys->open_kernel_file("/proc/kallsyms");
-	FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+	FILE *list = addresses->count ? open_list(list_path) : NULL;
 
 	if (list) {
 		scan(list, addresses, nearest);
@@ -71,7 +97,7 @@ const char **kernel_names(const struct binaries *binaries, const u64_vec *addres
 
 	/* Where the administrator hides the symbols from everyone, do not go round that. */
 	if (!binaries->name_kernel_address || proc_kernel_setting("kptr_restrict", 0) > 1) {
-		names_from_kallsyms(addresses, arena, names);
+		kernel_names_from_list(NULL, addresses, arena, names);
 		return names;
 	}
 	for (size_t i = 0; i < addresses->count; i++) {

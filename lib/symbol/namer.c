@@ -11,6 +11,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+enum { MOST_MISSING_NAMED = 3 };
+
 struct place {
 	uint64_t address;
 	uint32_t frame;
@@ -39,6 +41,7 @@ struct namer {
 	VEC(struct job) jobs;
 	struct progress progress;
 	bool again;
+	size_t missing; /* modules whose files are not to be had */
 	size_t total;
 	atomic_size_t done;
 };
@@ -248,10 +251,17 @@ static struct job new_job(struct namer *namer, uint32_t id)
 	};
 }
 
+/* An imported frame that came with a name and no address has offset 0. */
+static bool is_due_again(struct namer *namer, struct frame frame)
+{
+	return namer->again && frame.offset &&
+	       namer->profile->modules.items[frame.module].kind == MODULE_FILE &&
+	       binaries_object(namer->binaries, frame.module);
+}
+
 static void plan_jobs(struct namer *namer)
 {
 	struct profile *profile = namer->profile;
-	size_t named = profile->frame_locations.count;
 
 	vec_resize(&namer->jobs, profile->modules.count);
 	vec_resize(&profile->frame_locations, profile->frames.count);
@@ -259,9 +269,7 @@ static void plan_jobs(struct namer *namer)
 		struct frame frame = profile->frames.items[id];
 		struct place place = { frame.offset, id };
 
-		if (id < named &&
-		    !(namer->again && profile->modules.items[frame.module].kind == MODULE_FILE &&
-		      binaries_object(namer->binaries, frame.module)))
+		if (profile->frame_locations.items[id] && !is_due_again(namer, frame))
 			continue;
 		if (frame.mark) {
 			profile->frame_locations.items[id] = mark_location(profile, frame.mark);
@@ -280,6 +288,14 @@ static void plan_jobs(struct namer *namer)
 	}
 }
 
+static const char *missing_binary_fix(const struct profile *profile)
+{
+	return profile_run(profile)->traits & RUN_IMPORTED
+		       ? "name a folder that holds that build with --debug-dir, or import the "
+			 "output of perf script from the machine that recorded"
+		       : "put that build back and report again, or record again";
+}
+
 static void report_problems(const struct job *job)
 {
 	struct profile *profile = job->namer->profile;
@@ -288,9 +304,8 @@ static void report_problems(const struct job *job)
 	const struct error *failure = binaries_failure(job->namer->binaries, job->module);
 
 	module->traits = job->traits;
-	if (failure)
-		profile_warn(profile, "missing-binary",
-			     "put that build back and report again, or record again",
+	if (failure && job->namer->missing++ < MOST_MISSING_NAMED)
+		profile_warn(profile, "missing-binary", missing_binary_fix(profile),
 			     "frames in %s have no names: %s", job->module_name, failure->message);
 	if (job->problems & LOOKUP_DAMAGED)
 		profile_warn(profile, "damaged-binary", "rebuild or reinstall it",
@@ -318,7 +333,8 @@ void name_frames(struct binaries *binaries, struct progress progress)
 {
 	struct namer namer = { binaries, binaries->profile, PTHREAD_MUTEX_INITIALIZER,
 			       .progress = progress,
-			       .again = !binaries->is_live && !debug_search_is_usual(binaries->search) };
+			       .again = !binaries->is_live &&
+					!debug_search_is_usual(binaries->search) };
 
 	binaries_drop_overwritten(binaries);
 	plan_jobs(&namer);
@@ -330,5 +346,9 @@ void name_frames(struct binaries *binaries, struct progress progress)
 		report_problems(job);
 		vec_free(&job->places);
 	}
+	if (namer.missing > MOST_MISSING_NAMED)
+		profile_warn(namer.profile, "more-missing-binaries", NULL,
+			     "frames in %zu more of the binaries have no names",
+			     namer.missing - MOST_MISSING_NAMED);
 	vec_free(&namer.jobs);
 }

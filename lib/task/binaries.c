@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "sys/proc.h"
+#include "task/kept_file.h"
 #include "task/live_file.h"
 
 #include <errno.h>
@@ -78,6 +79,24 @@ uint32_t binaries_kernel(struct binaries *binaries)
 	return special_module(binaries, MODULE_KERNEL, "[kernel]");
 }
 
+uint32_t binaries_guest(struct binaries *binaries)
+{
+	return special_module(binaries, MODULE_UNKNOWN, "[guest]");
+}
+
+static uint32_t vdso_module(struct binaries *binaries, const char *build_id)
+{
+	uint32_t id = special_module(binaries, MODULE_VDSO, "[vdso]");
+	AUTO_BUFFER buffer boot_id = { 0 };
+
+	if (binaries->origin && !*build_id && origin_may_be_this_boot(binaries->origin))
+		build_id = proc_boot_id(&boot_id);
+	if (binaries->origin && !binaries->profile->modules.items[id].build_id)
+		binaries->profile->modules.items[id].build_id =
+			profile_intern(binaries->profile, build_id);
+	return id;
+}
+
 static void introduce(const struct binaries *binaries, struct object *object,
 		      const struct module *module)
 {
@@ -100,14 +119,14 @@ static bool is_anonymous(const char *path)
 uint32_t binaries_identify(struct binaries *binaries, const struct record *record)
 {
 	const struct record_mmap *mmap = &record->mmap;
+	AUTO_FREE char *build_id = build_id_text(mmap->build_id);
 
 	/* Below 4 GB lies the vDSO of a 32-bit process, which is not ours. */
 	if (!strcmp(mmap->path, "[vdso]") && mmap->start > UINT32_MAX)
-		return special_module(binaries, MODULE_VDSO, "[vdso]");
+		return vdso_module(binaries, build_id);
 	if (is_anonymous(mmap->path))
 		return special_module(binaries, MODULE_ANONYMOUS, "[anon]");
 
-	AUTO_FREE char *build_id = build_id_text(mmap->build_id);
 	AUTO_FREE char *path = string_copy(mmap->path);
 
 	if (ends_with(path, DELETED))
@@ -128,6 +147,11 @@ uint32_t binaries_identify(struct binaries *binaries, const struct record *recor
 
 		module.user = user < 0 ? geteuid() : user;
 		binary.failure = live_file_open(record, path, build_id, &binary.object);
+	} else if (binaries->origin) {
+		module.user = binaries->origin->user;
+		if (!*build_id)
+			binary.failure =
+				origin_open_by_inode(binaries->origin, mmap, path, &binary.object);
 	}
 	if (binary.object) {
 		introduce(binaries, binary.object, &module);
@@ -149,16 +173,17 @@ static struct error *reopen(const struct binaries *binaries, const struct module
 	AUTO_PTR(object_close) struct object *object = NULL;
 	AUTO_BUFFER buffer boot_id = { 0 };
 
-	if (module->kind == MODULE_VDSO) {
-		if (strcmp(build_id, proc_boot_id(&boot_id)) != 0)
-			return error_new(ESTALE, "the vDSO was recorded before the last boot");
+	if (module->kind == MODULE_VDSO && !strcmp(build_id, proc_boot_id(&boot_id)))
 		return object_open_vdso(out);
+	if (module->kind == MODULE_VDSO)
+		return kept_vdso_open(binaries->search, build_id, out);
+	if (*build_id) {
+		TRY(kept_file_open(binaries->search, path, build_id, &object));
+	} else {
+		TRY(object_open(path, &object));
+		if (object->file.size != module->size || object->file.modified != module->modified)
+			return file_has_changed(path);
 	}
-	TRY(object_open(path, &object));
-	if (*build_id ? !same_build(object->build_id, build_id)
-		      : object->file.size != module->size ||
-				object->file.modified != module->modified)
-		return file_has_changed(path);
 	introduce(binaries, object, module);
 	*out = TAKE(object);
 	return NULL;
@@ -176,6 +201,19 @@ struct object *binaries_object(struct binaries *binaries, uint32_t module)
 	    (row->kind == MODULE_FILE || row->kind == MODULE_VDSO))
 		binary->failure = reopen(binaries, row, &binary->object);
 	return binary->failure ? NULL : binary->object;
+}
+
+void binaries_doubt(struct binaries *binaries, uint32_t module)
+{
+	const struct object *object = binaries_object(binaries, module);
+	struct module *row = &binaries->profile->modules.items[module];
+
+	if (object && object->file.inode == row->inode)
+		return;
+	row->build_id = 0;
+	if (object)
+		binaries->by_module.items[module].failure =
+			error_new(ESTALE, "more than one file was recorded as %s", object->path);
 }
 
 const struct error *binaries_failure(const struct binaries *binaries, uint32_t module)

@@ -8,6 +8,7 @@
 #include "object/object.h"
 #include "profile/profile.h"
 #include "record/record.h"
+#include "task/origin.h"
 
 struct binary {
 	struct object *object;
@@ -18,7 +19,8 @@ struct binary {
 struct binaries {
 	struct profile *profile;
 	const struct debug_search *search;
-	bool is_live; /* the processes of the records are running on this machine now */
+	bool is_live;	       /* the processes of the records are running on this machine now */
+	struct origin *origin; /* borrowed; set if another program made the records */
 
 	/* A quicker way than kallsyms, if set. The name is to be freed. */
 	char *(*name_kernel_address)(void *context, uint64_t address);
@@ -33,6 +35,12 @@ void binaries_free(struct binaries *binaries);
 /* The module of an mmap record, added to the profile if it is new. */
 uint32_t binaries_identify(struct binaries *binaries, const struct record *record);
 uint32_t binaries_kernel(struct binaries *binaries);
+
+/* For code of a virtual machine or a hypervisor, which has no names. */
+uint32_t binaries_guest(struct binaries *binaries);
+
+/* The module's build id may be that of another file. Keep it only if the inode bears it out. */
+void binaries_doubt(struct binaries *binaries, uint32_t module);
 
 /* NULL for a module that has no file, or whose file is gone or has changed. */
 struct object *binaries_object(struct binaries *binaries, uint32_t module);

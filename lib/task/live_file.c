@@ -1,10 +1,9 @@
 #include "task/live_file.h"
 
-#include "base/text.h"
 #include "sys/proc.h"
 #include "sys/sys.h"
+#include "task/kept_file.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
@@ -15,16 +14,6 @@ struct wanted {
 	const char *build_id;
 	struct object *found;
 };
-
-bool same_build(const char *whole, const char *reported)
-{
-	return strlen(reported) == 40 ? starts_with(whole, reported) : !strcmp(whole, reported);
-}
-
-struct error *file_has_changed(const char *path)
-{
-	return error_new(ESTALE, "%s has changed since it was recorded", path);
-}
 
 static bool is_wanted(const struct wanted *wanted, const struct object *object)
 {

@@ -4,11 +4,6 @@
 #include "object/object.h"
 #include "record/record.h"
 
-/* The kernel cuts build ids at 20 bytes. */
-bool same_build(const char *whole, const char *reported);
-
-MUST_CHECK struct error *file_has_changed(const char *path);
-
 /* `path` is that of the mmap record, without " (deleted)"; `build_id` is "" if it gave an inode. */
 MUST_CHECK struct error *live_file_open(const struct record *record, const char *path,
 					const char *build_id, struct object **out);

@@ -23,7 +23,8 @@ struct live_thread {
 	uint32_t name;
 	uint32_t row;
 	struct live_process *process;
-	id_vec last_stack; /* the stack id at each depth of its last sample, outermost first */
+	uint64_t early_cycles; /* of samples that were too light to keep */
+	id_vec last_stack;     /* the stack id at each depth of its last sample, outermost first */
 };
 
 struct tasks {

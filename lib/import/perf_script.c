@@ -1,0 +1,299 @@
+/* The text of perf script: a header for each sample, and under it its frames, innermost first. */
+#include "import/import.h"
+
+#include "base/text.h"
+#include "import/builder.h"
+#include "import/script_line.h"
+
+#include <inttypes.h>
+
+#define EXPECTED "make the text with a plain: perf script > FILE"
+
+/* A frame's line, and what the line under it says of its source. */
+struct entry {
+	uint64_t address;
+	uint32_t function;
+	uint32_t file;
+	uint32_t line;
+	bool is_inlined;
+};
+
+struct reader {
+	struct builder builder;
+	struct text_input *lines;
+	bool has_headers; /* that have a time or an event */
+	bool has_chains;
+	bool is_in_sample;   /* whose header was read */
+	bool is_in_chain;    /* and some of its frame lines too */
+	bool is_interrupted; /* by a line that cannot be read */
+	struct sample sample;
+	VEC(struct entry) entries;
+	id_vec frames;
+	struct map functions; /* by symbol and module */
+};
+
+static void reader_free(struct reader *reader)
+{
+	builder_free(&reader->builder);
+	vec_free(&reader->entries);
+	vec_free(&reader->frames);
+	map_free(&reader->functions);
+}
+
+struct survey {
+	size_t lines, headers, timed_headers, frames, frames_with_modules;
+};
+
+static struct survey survey(const char *preview)
+{
+	AUTO_FREE char *copy = string_copy(preview);
+	struct survey found = { 0 };
+	struct script_header header;
+	struct script_frame frame;
+
+	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+		if (!*line || *line == '#')
+			continue;
+		found.lines++;
+		if (*line != '\t' && script_parse_header(line, &header)) {
+			found.headers++;
+			found.timed_headers += header.has_time && *header.event;
+			found.frames_with_modules +=
+				script_parse_last_frame(header.rest, &frame) && frame.module;
+		} else if (is_blank(*line) &&
+			   strspn(line, " \t") + strcspn(skip_blanks(line), " ") >= 16 &&
+			   script_parse_frame(line, &frame)) {
+			found.frames++;
+			found.frames_with_modules += frame.module != NULL;
+		}
+	}
+	return found;
+}
+
+bool perf_script_recognise(const char *preview)
+{
+	struct survey found = survey(preview);
+	size_t telling = found.timed_headers + MAX(found.frames, found.frames_with_modules);
+
+	return telling && telling * 4 >= found.lines;
+}
+
+/* The names of a JIT are not a linker's, and stay as they are. */
+static struct function name_function(struct profile *profile, const struct script_frame *frame,
+				     uint32_t module)
+{
+	enum module_kind kind = profile->modules.items[module].kind;
+	const char *module_name = profile_module_name(profile, module);
+
+	if (*frame->symbol && strcmp(frame->symbol, "[unknown]") != 0)
+		return module && kind == MODULE_UNKNOWN
+			       ? function_named(profile, frame->symbol)
+			       : function_of_symbol(profile, frame->symbol);
+
+	AUTO_FREE char *name =
+		kind == MODULE_FILE
+			? string_format("[%s+0x%" PRIx64 "]", module_name, frame->address)
+			: string_copy(kind == MODULE_KERNEL ? "[kernel]" : "[unknown]");
+	struct function function = function_named(profile, name);
+
+	function.traits |= FUNCTION_UNNAMED;
+	return function;
+}
+
+static void add_entry(struct reader *reader, const struct script_frame *frame)
+{
+	struct profile *profile = reader->builder.profile;
+	uint32_t module = builder_module(&reader->builder, frame->module ?: "", "");
+	uint64_t key = key_of_pair(profile_intern(profile, frame->symbol), module);
+	uint32_t id = map_get(&reader->functions, key);
+
+	if (!id) {
+		struct function function = name_function(profile, frame, module);
+
+		function.module = module;
+		id = table_intern(&profile->functions, function);
+		if (!(function.traits & FUNCTION_UNNAMED))
+			map_set(&reader->functions, key, id);
+	}
+	if (reader->entries.count <= MAX_STACK_DEPTH)
+		vec_push(&reader->entries, { .address = frame->address,
+					     .function = id,
+					     .is_inlined = frame->is_inlined });
+	else
+		reader->is_interrupted = true;
+}
+
+/* The entries from `first` up to `end` are one frame. An inlined one has its caller's module. */
+static uint32_t make_frame(struct reader *reader, const struct entry *first,
+			   const struct entry *end)
+{
+	struct profile *profile = reader->builder.profile;
+	uint32_t module = profile->functions.items[end[-1].function].module, location = 0;
+
+	while (end-- > first) {
+		struct function function = profile->functions.items[end->function];
+		uint32_t id = end->function;
+
+		if (function.module != module) {
+			function.module = module;
+			id = table_intern(&profile->functions, function);
+		}
+		location =
+			table_intern(&profile->locations, { id, end->file, end->line, location });
+	}
+	return builder_frame(&reader->builder, location);
+}
+
+static void end_sample(struct reader *reader)
+{
+	const struct entry *first = reader->entries.items;
+
+	if (!reader->is_in_sample)
+		return;
+	reader->frames.count = 0;
+	vec_each(entry, &reader->entries) {
+		if (entry->is_inlined && entry < vec_last(&reader->entries) &&
+		    entry[1].address == entry->address && entry - first + 1 < MAX_INLINE_DEPTH)
+			continue;
+		vec_push(&reader->frames, make_frame(reader, first, entry + 1));
+		first = entry + 1;
+	}
+	if (reader->is_interrupted && reader->frames.count)
+		vec_push(&reader->frames, builder_named_frame(&reader->builder, "[cut]"));
+	reader->sample.stack = builder_stack(&reader->builder, &reader->frames);
+	vec_push(&reader->builder.profile->samples, reader->sample);
+	reader->entries.count = 0;
+	reader->is_in_sample = reader->is_in_chain = reader->is_interrupted = false;
+}
+
+static uint32_t metric_of(struct reader *reader, const struct script_header *header)
+{
+	static const char *const clocks[] = { "cpu-clock", "task-clock", NULL };
+	bool is_clock = starts_with_any(header->event, clocks);
+	uint32_t metric =
+		builder_metric(&reader->builder, *header->event ? header->event : "samples",
+			       is_clock && header->has_period ? UNIT_NANOSECONDS : UNIT_COUNT);
+
+	if (is_clock || starts_with(header->event, "cycles"))
+		reader->builder.profile->metrics.items[metric].traits |= METRIC_CPU_TIME;
+	return metric;
+}
+
+static void begin_sample(struct reader *reader, const struct script_header *header)
+{
+	struct script_frame frame;
+
+	end_sample(reader);
+	if (starts_with(header->event, "PERF_RECORD_"))
+		return;
+	reader->is_in_sample = true;
+	reader->sample = (struct sample){
+		.time = header->time,
+		.value = header->has_period ? header->period : 1,
+		.count = 1,
+		.metric = metric_of(reader, header),
+	};
+	if (*header->comm || header->tid)
+		reader->sample.thread =
+			builder_thread(&reader->builder, header->pid, header->tid, header->comm);
+	if (!header->has_time)
+		profile_run(reader->builder.profile)->traits |= RUN_UNTIMED;
+	if (script_parse_last_frame(header->rest, &frame))
+		add_entry(reader, &frame);
+}
+
+static bool take_frame(struct reader *reader, char *line)
+{
+	bool is_chained = *line == '\t';
+	struct script_frame frame;
+
+	if (!is_blank(*line) || !script_parse_frame(line, &frame))
+		return false;
+	if (!reader->has_headers && (!reader->is_in_sample || (!is_chained && !reader->has_chains)))
+		begin_sample(reader, &(struct script_header){ "", .event = "", .rest = "" });
+	if (!reader->is_in_sample)
+		return false;
+	if (!reader->is_in_chain)
+		reader->entries.count = 0;
+	reader->is_in_chain = true;
+	if (!reader->is_interrupted)
+		add_entry(reader, &frame);
+	return true;
+}
+
+static bool take_source(struct reader *reader, char *line)
+{
+	struct script_source source;
+
+	if (!is_blank(*line) || !reader->entries.count || !script_parse_source(line, &source))
+		return false;
+	if (!reader->is_interrupted) {
+		struct entry *entry = vec_last(&reader->entries);
+
+		entry->file = profile_intern(reader->builder.profile, source.file);
+		entry->line = source.line;
+		entry->is_inlined |= source.is_inlined;
+	}
+	return true;
+}
+
+static bool is_status(const char *line)
+{
+	return starts_with(line, "PERF_RECORD_") || starts_with(line, "[ perf record");
+}
+
+/* A name such as "dd" is a number too, so only a tab makes a frame of what could be a header. */
+static void take_line(struct reader *reader, char *line)
+{
+	struct script_header header;
+
+	if (!*line || *line == '#' || is_status(line)) {
+		end_sample(reader);
+	} else if (*line != '\t' && reader->has_headers && script_parse_header(line, &header)) {
+		begin_sample(reader, &header);
+	} else if (take_frame(reader, line) || take_source(reader, line)) {
+		return;
+	} else if (!reader->has_headers && *line != '\t') {
+		script_parse_bare_header(line, &header);
+		begin_sample(reader, &header);
+	} else {
+		text_input_reject(reader->lines);
+		reader->is_interrupted = reader->is_in_chain;
+	}
+}
+
+static void start_at_zero(struct profile *profile)
+{
+	struct run *run = profile_run(profile);
+
+	run->began = profile->samples.count ? UINT64_MAX : 0;
+	vec_each(sample, &profile->samples)
+		run->began = MIN(run->began, sample->time);
+	vec_each(sample, &profile->samples)
+		sample->time = run->traits & RUN_UNTIMED ? 0 : sample->time - run->began;
+}
+
+struct error *perf_script_read(struct text_input *lines, struct profile *profile)
+{
+	AUTO_FREE char *preview = text_input_preview(lines);
+	struct survey found = survey(preview);
+	AUTO(reader_free)
+	struct reader reader = { .builder.profile = profile,
+				 .lines = lines,
+				 .has_headers = found.headers,
+				 .has_chains = strstr(preview, "\n\n") || strchr(preview, '\t') };
+
+	for (char *line; (line = text_input_next(lines));) {
+		/* perf ends each line. One that lacks its module as well was cut in the middle. */
+		if (lines->is_unended && found.frames_with_modules && !ends_with(line, ")") &&
+		    *line == '\t') {
+			text_input_reject(lines);
+			reader.is_interrupted = true;
+		} else {
+			take_line(&reader, line);
+		}
+	}
+	end_sample(&reader);
+	start_at_zero(profile);
+	return text_input_finish(lines, profile, EXPECTED);
+}

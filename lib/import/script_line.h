@@ -1,0 +1,44 @@
+/* The lines of perf script. The fields vary with its options, and names may hold anything. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* Each function changes the line only if it returns true. The strings point into it. */
+
+/* "comm pid/tid [cpu] time: period event: rest", with at least the time or the event. */
+struct script_header {
+	const char *comm;
+	uint32_t pid, tid;
+	bool has_time, has_period;
+	uint64_t time; /* nanoseconds */
+	uint64_t period;
+	const char *event; /* "" if there is none */
+	char *rest;
+};
+
+bool script_parse_header(char *line, struct script_header *header);
+
+/* For text in which no header has a time or an event: "comm pid/tid [cpu]", or less. */
+void script_parse_bare_header(char *line, struct script_header *header);
+
+/* "address symbol+offset (module)". The last two may be missing. */
+struct script_frame {
+	uint64_t address;
+	const char *symbol;
+	const char *module; /* NULL if the line has none */
+	bool is_inlined;    /* into the next frame, which gives the module */
+};
+
+bool script_parse_frame(char *line, struct script_frame *frame);
+
+/* Without call chains, the one frame is at the end of the header. */
+bool script_parse_last_frame(char *rest, struct script_frame *frame);
+
+/* "file:line", under a frame. `file` is "" where perf did not find one. */
+struct script_source {
+	const char *file;
+	uint32_t line;
+	bool is_inlined;
+};
+
+bool script_parse_source(char *line, struct script_source *source);
