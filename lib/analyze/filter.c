@@ -188,13 +188,13 @@ static void keep_groups(struct sieve *sieve, enum grouping grouping, const char 
 static void warn_of_unseen_kernel(struct profile *profile)
 {
 	vec_each(sample, &profile->left_out) {
-		if (sample->metric != 1 || !is_unseen_kernel(profile, sample))
+		if (!is_unseen_kernel(profile, sample))
 			continue;
 
-		uint64_t total = metric_total(profile, 1).value;
+		uint64_t total = metric_total(profile, sample->metric).value;
 
 		vec_each(other, &profile->left_out)
-			total += other->metric == 1 ? other->value : 0;
+			total += other->metric == sample->metric ? other->value : 0;
 		if (sample->value > total / 20)
 			profile_warn(profile, "filter-without-kernel", "record as root",
 				     "%s of the recording was in the kernel, unsampled; the filter "

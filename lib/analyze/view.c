@@ -9,6 +9,8 @@ static struct error *find_metric(const struct profile *profile, const char *name
 {
 	AUTO_BUFFER buffer choices = { 0 };
 
+	if (!name && (*metric = profile_run(profile)->metric))
+		return NULL;
 	for (*metric = 1; *metric < profile->metrics.count; ++*metric) {
 		const char *held = profile_text(profile, profile->metrics.items[*metric].name);
 
