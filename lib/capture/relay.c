@@ -41,20 +41,6 @@ struct relay {
 	VEC(struct arrival) arrivals;
 };
 
-static void add_trimmed(buffer *out, struct cursor bytes, const struct record_sample *sample)
-{
-	const uint8_t *after = sample->stack.at + sample->stack_room;
-	size_t kept = MIN(sample->stack_room, (sample->stack.left + 8) & ~7UL);
-	uint16_t size = bytes.left - (sample->stack_room - kept);
-
-	vec_reserve(out, size);
-	buffer_add(out, bytes.at, sample->stack.at - sizeof(uint64_t) - bytes.at);
-	buffer_uint(out, kept, sizeof(uint64_t));
-	buffer_add(out, sample->stack.at, kept);
-	buffer_add(out, after, bytes.at + bytes.left - after);
-	memcpy(out->items + offsetof(struct perf_event_header, size), &size, sizeof(size));
-}
-
 static void pack(const struct relay *relay, struct cursor bytes, buffer *out)
 {
 	uint64_t layout = map_get(&relay->layout_of_stream, record_stream_id(bytes));
@@ -62,7 +48,7 @@ static void pack(const struct relay *relay, struct cursor bytes, buffer *out)
 
 	if (layout && record_decode(bytes, relay->layouts.items[layout - 1], &record) &&
 	    record.type == PERF_RECORD_SAMPLE && record.sample.stack_room)
-		add_trimmed(out, bytes, &record.sample);
+		record_add_trimmed(out, bytes, &record.sample);
 	else
 		buffer_add(out, bytes.at, bytes.left);
 }
