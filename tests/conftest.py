@@ -55,6 +55,11 @@ def bprof(request, stage):
     shutil.rmtree(folder)
 
 
+def pytest_collection_modifyitems(items):
+    """Those that run alone come last, when there is no long test to wait for."""
+    items.sort(key=lambda item: bool(item.get_closest_marker("alone")))
+
+
 def pytest_unconfigure(config):
     if hasattr(config, "workerinput"):
         return

@@ -97,6 +97,9 @@ static struct perf_event_attr attr_in_lineup(const struct sampler *sampler, stru
 	attr.enable_on_exec =
 		(lineup->watch & WATCH_START_AT_EXEC) && lineup->step == sampler->pace.step;
 
+	/* A member waits for its leader. Were it off, the kernel would not check that it fits. */
+	attr.disabled = lineup->leader_fd < 0;
+
 	/* The others may take turns on the hardware's counters; the first must not. */
 	if (event_needs_core_pmu(bound) && lineup->leader_fd < 0 && !lineup->has_pinned)
 		attr.pinned = lineup->has_pinned = true;

@@ -94,6 +94,7 @@ def test_two_events_do_not_swap_their_copies(bprof, build):
 
 
 @only("user")
+@alone
 def test_no_guess_across_a_stall(bprof, build):
     stacks = bprof.record("--no-bpf", build("deep.c"), "interlude", 20000000, 600).stacks()
     assert stacks.through("caller_a", "work_for_a")
