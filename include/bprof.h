@@ -107,7 +107,7 @@ struct bprof_sample {
 	const struct bprof_frame *frames; /* the outermost first */
 	size_t frame_count;
 	const char *thread; /* its name; default: the calling thread */
-	const char *metric; /* default "samples" */
+	const char *metric; /* default, by the unit: "samples", "duration" or "alloc-bytes" */
 	uint64_t weight;    /* in the metric; default 1 */
 	uint64_t memory;    /* bytes, added to the metric "alloc-bytes" at the same stack */
 	uint32_t unit;	    /* enum bprof_unit; the same for all samples of a metric */
@@ -180,7 +180,7 @@ struct bprof_change {
 struct bprof_insight {
 	const char *code; /* stable, for programs */
 	const char *message;
-	const char *advice; /* or NULL */
+	double share; /* of the total that it is about, from 0 to 1 */
 };
 
 struct bprof_analysis {

@@ -50,10 +50,11 @@ static void drop_what_is_over(struct mark_sources *sources, bool even_unread)
 	for (size_t i = sources->readers.count; i--;) {
 		struct mark_reader *reader = &sources->readers.items[i];
 		struct mark_ring *ring = reader->ring;
+		bool is_written = reader->source->fd >= 0 &&
+				  !__atomic_load_n(&ring->is_abandoned, __ATOMIC_ACQUIRE);
 
-		if (reader->source->fd >= 0 ||
-		    (!even_unread &&
-		     __atomic_load_n(&ring->head, __ATOMIC_ACQUIRE) != reader->tail))
+		if (is_written || (!even_unread &&
+				   __atomic_load_n(&ring->head, __ATOMIC_ACQUIRE) != reader->tail))
 			continue;
 		sources->dropped += ring->dropped;
 		munmap(ring, sizeof(*ring));

@@ -128,6 +128,7 @@ static void announce(const struct regions *regions, const struct marked_thread *
 		     struct entry entry, struct region_change change)
 {
 	change.region = entry.region;
+	change.is_repeat = entry.region == entry.outer;
 	change.moves_others = entry.is_wide || thread->holders > 1;
 	if (regions->on_change)
 		regions->on_change(regions->context, &change);

@@ -36,6 +36,7 @@ struct region_change {
 	struct moment at;
 	uint32_t region;
 	enum { REGION_ENTERED, REGION_LEFT, REGION_CANCELLED /* as if never entered */ } kind;
+	bool is_repeat; /* the thread is in this region before and after */
 	bool moves_others; /* other threads may change their region with this one */
 };
 

@@ -66,6 +66,7 @@ struct mark {
 struct mark_ring {
 	_Alignas(128) uint64_t head; /* the writer's: bytes ever written */
 	uint64_t dropped;	     /* the writer's: regions that found no room */
+	uint64_t is_abandoned;	     /* the writer's: there will be no other */
 	_Alignas(128) uint64_t tail; /* the reader's */
 	uint64_t is_closed;	     /* the reader's: it has stopped on purpose */
 	_Alignas(128) char bytes[MARK_RING_BYTES + MAX_MARK_BYTES];
