@@ -254,13 +254,15 @@ void recorder_survey(struct recorder *recorder, pid_t pid)
 	while (proc_next_mapping(&maps, &mapping))
 		if (mapping.executable)
 			record_encode_mmap(
-				&records, &(struct record){ .pid = pid,
-							    .tid = witness,
-							    .time = sys_now(),
-							    .mmap = { mapping.start,
-								      mapping.end - mapping.start,
-								      mapping.offset, mapping.inode,
-								      .path = mapping.path } });
+				&records,
+				&(struct record){ .pid = pid,
+						  .tid = witness,
+						  .time = sys_now(),
+						  .mmap = { .start = mapping.start,
+							    .length = mapping.end - mapping.start,
+							    .offset = mapping.offset,
+							    .inode = mapping.inode,
+							    .path = mapping.path } });
 	for (struct cursor rest = cursor_over(records.items, records.count); rest.left;)
 		take(recorder, record_next(&rest));
 }

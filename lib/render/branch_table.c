@@ -4,6 +4,8 @@
 #include "render/columns.h"
 #include "render/json_parts.h"
 
+#include <inttypes.h>
+
 enum { COUNT_WIDTH = 8 };
 
 static const char *name_at(const struct view *view, uint32_t frame)
@@ -12,16 +14,24 @@ static const char *name_at(const struct view *view, uint32_t frame)
 			    view_name(view, view_function(view, view_location(view, frame))));
 }
 
+static char *address_of(const struct profile *profile, uint32_t id)
+{
+	struct frame frame = profile->frames.items[id];
+
+	if (profile->modules.items[frame.module].kind == MODULE_FILE)
+		return string_format("%s+%#" PRIx64, profile_module_name(profile, frame.module),
+				     frame.offset);
+	return frame.module ? string_format("%#" PRIx64, frame.offset) : string_copy("");
+}
+
 static void add_site(const struct report *report, const struct branch *site, uint64_t all_missed)
 {
 	const struct location *location = view_location(report->view, site->from);
 	const char *from = name_at(report->view, site->from), *to = name_at(report->view, site->to);
-	const char *module = profile_module_name(report->profile,
-						 report->profile->frames.items[site->from].module);
 	bool is_measured = site->mispredicted != NOT_MEASURED;
 	AUTO_FREE char *place =
 		location->file ? file_and_line(report->profile, location->file, location->line)
-			       : string_copy(module ?: "");
+			       : address_of(report->profile, site->from);
 	AUTO_FREE char *jump =
 		strcmp(from, to) ? string_format("%s → %s", from, to) : string_copy(from);
 
