@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum { FEW_SAMPLES = 100, MOST_MODULES_NAMED = 3 };
 
@@ -108,16 +109,32 @@ static void warn_of_flaw(const struct view *view, struct profile *profile, enum 
 			     buffer_string(&names), flaws[flaw].complaint);
 }
 
+static bool is_imported(const struct profile *profile)
+{
+	return profile_run(profile)->traits & RUN_IMPORTED;
+}
+
+static const char *fix_for_cut_stacks(const struct profile *profile)
+{
+	if (is_imported(profile))
+		return "record with bprof, which needs no frame pointers and follows deep stacks";
+	if (profile_run(profile)->call_graph == CALL_GRAPH_FP)
+		return "leave out --call-graph fp, or build with -fno-omit-frame-pointer "
+		       "(rustc: -C force-frame-pointers=yes)";
+	return "sample slower, or build with -fno-omit-frame-pointer; "
+	       "bprof doctor BINARY shows what else would help";
+}
+
 static void warn_of_few_samples(const struct view *view, struct profile *profile)
 {
 	if (view->total.samples < view->unfiltered.samples && !profile->samples.count)
 		return; /* the filter has said so */
-	profile_warn(profile, "too-few-samples",
-		     view->unfiltered.samples >= FEW_SAMPLES
-			     ? "widen the filter, or record for longer"
-			     : "give the program more work, or sample faster: -F 9999",
-		     "too few samples (%" PRIu64 ") to tell where the time goes",
-		     view->total.samples);
+	profile_warn(
+		profile, "too-few-samples",
+		view->unfiltered.samples >= FEW_SAMPLES ? "widen the filter, or record for longer"
+		: is_imported(profile) ? "give the program more work, or sample faster"
+				       : "give the program more work, or sample faster: -F 9999",
+		"too few samples (%" PRIu64 ") to tell where the time goes", view->total.samples);
 }
 
 static void warn_of_measurement(const struct view *view, const struct quality *quality,
@@ -126,16 +143,10 @@ static void warn_of_measurement(const struct view *view, const struct quality *q
 	enum call_graph call_graph = profile_run(profile)->call_graph;
 	double samples = (double)view->total.samples;
 
-	if (view->total.samples < FEW_SAMPLES)
+	if (view->total.samples < FEW_SAMPLES && (!isnan(quality->error_bar) || !view->total.value))
 		warn_of_few_samples(view, profile);
 	else if (call_graph != CALL_GRAPH_NONE && (double)quality->cut > notable_share * samples)
-		profile_warn(profile, "cut-stacks",
-			     call_graph == CALL_GRAPH_FP
-				     ? "leave out --call-graph fp, or build with "
-				       "-fno-omit-frame-pointer "
-				       "(rustc: -C force-frame-pointers=yes)"
-				     : "sample slower, or build with -fno-omit-frame-pointer; "
-				       "bprof doctor BINARY shows what else would help",
+		profile_warn(profile, "cut-stacks", fix_for_cut_stacks(profile),
 			     "%.0f%% of the stacks are cut, so callers are credited too little",
 			     100 * (double)quality->cut / samples);
 	if ((double)quality->generated > notable_share * samples)
@@ -145,7 +156,9 @@ static void warn_of_measurement(const struct view *view, const struct quality *q
 			     100 * (double)quality->generated / samples);
 	if ((double)quality->lost > 0.01 * (double)view->unfiltered.samples)
 		profile_warn(profile, "lost-samples",
-			     "sample slower, raise ulimit -l, or use --call-graph fp",
+			     is_imported(profile)
+				     ? "sample slower, or give perf record a larger -m"
+				     : "sample slower, raise ulimit -l, or use --call-graph fp",
 			     "%" PRIu64 " samples were lost because the recorder fell behind",
 			     quality->lost);
 }

@@ -2,6 +2,7 @@
 
 #include "analyze/label.h"
 
+#include <math.h>
 #include <string.h>
 
 static void add_item(buffer *line, const char *value, const char *what)
@@ -24,6 +25,8 @@ void describe_times(const struct profile *profile, buffer *line)
 	uint64_t switches = profile_counter(profile, "context-switches");
 
 	add_time(line, run->wall, "wall");
+	if (run->traits & RUN_IMPORTED)
+		return;
 	if (run->user == NOT_MEASURED)
 		add_time(line, profile_counter(profile, "task-clock"), "CPU");
 	add_time(line, run->user, "user");
@@ -81,17 +84,22 @@ static void add_sample_quality(const struct view *view, const struct quality *qu
 {
 	uint64_t samples = view->total.samples;
 
-	buffer_printf(line, ", shares ±%.1f points; ", 100 * quality->error_bar);
+	if (!isnan(quality->error_bar))
+		buffer_printf(line, ", shares ±%.1f points", 100 * quality->error_bar);
+	buffer_puts(line, "; ");
 	if (profile_run(view->profile)->call_graph == CALL_GRAPH_NONE)
 		buffer_puts(line, "no stacks recorded, ");
-	else
-		buffer_printf(line, "%s cut, ", label_share(quality->cut, samples).text);
+	else if (quality->knows_roots || quality->cut)
+		buffer_printf(line, "%s%s cut, ", quality->knows_roots ? "" : "at least ",
+			      label_share(quality->cut, samples).text);
 	if (quality->guessed)
 		buffer_printf(line, "%s with guessed callers, ",
 			      label_share(quality->guessed, samples).text);
-	buffer_printf(line, "%s lost, %s unnamed",
-		      label_share(quality->lost, view->unfiltered.samples + quality->lost).text,
-		      label_share(quality->unnamed, samples).text);
+	if (quality->knows_losses)
+		buffer_printf(
+			line, "%s lost, ",
+			label_share(quality->lost, view->unfiltered.samples + quality->lost).text);
+	buffer_printf(line, "%s unnamed", label_share(quality->unnamed, samples).text);
 }
 
 void describe_trust(const struct view *view, const struct quality *quality, buffer *line)
@@ -100,7 +108,7 @@ void describe_trust(const struct view *view, const struct quality *quality, buff
 	struct weight total = view->total;
 
 	buffer_printf(line, "%s sample%s", label_count(total.samples).text, plural(total.samples));
-	if (metric->name)
+	if (metric->name && strcmp(profile_text(view->profile, metric->name), "samples") != 0)
 		buffer_printf(line, " of %s", profile_text(view->profile, metric->name));
 	if (total.samples)
 		add_sample_quality(view, quality, line);

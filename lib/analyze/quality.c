@@ -44,14 +44,23 @@ struct quality assess_quality(const struct view *view)
 {
 	const struct metric *metric = view_metric(view);
 	uint64_t wall = profile_run(view->profile)->wall, cpu = cpu_time(view->profile);
+	const struct run *run = profile_run(view->profile);
 	struct quality quality = {
-		.lost = metric->lost, .error_bar = NAN, .busy = NAN, .coverage = NAN
+		.lost = metric->lost == NOT_MEASURED ? 0 : metric->lost,
+		.knows_losses = metric->lost != NOT_MEASURED,
+		.knows_roots = !(run->traits & RUN_IMPORTED) || run->call_graph != CALL_GRAPH_AUTO,
+		.error_bar = NAN,
+		.busy = NAN,
+		.coverage = NAN,
 	};
+
+	/* The weights of folded stacks, or a heap's objects, need not be numbers of samples. */
+	bool counts_samples = !(run->traits & RUN_UNTIMED) || (metric->traits & METRIC_CPU_TIME);
 
 	count_stacks(view, &quality);
 
 	/* The binomial interval at its widest, which is for a share of one half. */
-	if (view->total.samples)
+	if (view->total.samples && counts_samples)
 		quality.error_bar = 0.98 / sqrt((double)view->total.samples);
 	if (cpu != NOT_MEASURED && wall != NOT_MEASURED && wall)
 		quality.busy = (double)cpu / (double)wall;

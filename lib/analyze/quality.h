@@ -12,8 +12,10 @@ struct quality {
 	uint64_t guessed; /* of the complete ones */
 	uint64_t cut;
 	uint64_t lost;
-	uint64_t unnamed;	/* by their innermost frame */
-	uint64_t generated;	/* of the unnamed: in anonymous memory */
+	bool knows_losses;  /* most imported formats do not tell, and `lost` is then 0 */
+	bool knows_roots;   /* nor whether a stack is whole: only those marked as cut are known */
+	uint64_t unnamed;   /* by their innermost frame */
+	uint64_t generated; /* of the unnamed: in anonymous memory */
 	uint64_t unseen_kernel; /* in the metric's unit */
 	double error_bar;	/* any share is within this of the truth, 19 times in 20 */
 	double busy;		/* CPU time over wall time */

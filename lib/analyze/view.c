@@ -5,6 +5,23 @@
 #include <errno.h>
 #include <string.h>
 
+/* perf calls "cycles" "cycles:ppp". 0 unless just one metric is that event with modifiers. */
+static uint32_t only_metric_of_event(const struct profile *profile, const char *event)
+{
+	size_t length = strlen(event), matches = 0;
+	uint32_t found = 0;
+
+	for (uint32_t id = 1; id < profile->metrics.count; id++) {
+		const char *held = profile_text(profile, profile->metrics.items[id].name);
+
+		if (!strncmp(held, event, length) && held[length] == ':') {
+			found = id;
+			matches++;
+		}
+	}
+	return matches == 1 ? found : 0;
+}
+
 static struct error *find_metric(const struct profile *profile, const char *name, uint32_t *metric)
 {
 	AUTO_BUFFER buffer choices = { 0 };
@@ -18,8 +35,8 @@ static struct error *find_metric(const struct profile *profile, const char *name
 			return NULL;
 		buffer_printf(&choices, "%s %s", *metric > 1 ? "," : "choose from", held);
 	}
-	*metric = 0;
-	if (!name)
+	*metric = name ? only_metric_of_event(profile, name) : 0;
+	if (!name || *metric)
 		return NULL;
 	return error_with_fix(EINVAL, choices.count ? buffer_string(&choices) : NULL,
 			      "this profile has no metric '%s'", name);

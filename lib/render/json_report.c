@@ -130,10 +130,11 @@ static void add_tree(struct json *json, const struct report *report)
 static void add_quality(struct json *json, const struct quality *quality)
 {
 	json_open(json, "quality", '{');
-	json_uint(json, "complete_stacks", quality->complete);
+	json_measured(json, "complete_stacks",
+		      quality->knows_roots ? quality->complete : NOT_MEASURED);
 	json_uint(json, "cut_stacks", quality->cut);
 	json_uint(json, "guessed_stacks", quality->guessed);
-	json_uint(json, "lost_samples", quality->lost);
+	json_measured(json, "lost_samples", quality->knows_losses ? quality->lost : NOT_MEASURED);
 	json_uint(json, "unnamed_samples", quality->unnamed);
 	json_uint(json, "unseen_kernel", quality->unseen_kernel);
 	json_number(json, "error_bar_percent", 100 * quality->error_bar);

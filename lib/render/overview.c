@@ -16,17 +16,23 @@ void overview_of_run(const struct report *report)
 {
 	static const char lead[] = "Profile:  ";
 	const struct profile *profile = report->profile;
+	const struct run *run = profile_run(profile);
+	bool is_imported = run->traits & RUN_IMPORTED;
 	AUTO_BUFFER buffer line = { 0 };
 
 	layout_styled(report->out, report->options, STYLE_BOLD, lead);
 	layout_cell(report->out, report->options, STYLE_PLAIN,
-		    profile_text(profile, profile_run(profile)->command),
+		    run->command || !is_imported ? profile_text(profile, run->command) : "imported",
 		    report->options->width - strlen(lead), CUT_MIDDLE);
 	layout_end_line(report->out);
-	describe_times(profile, &line);
-	add_topic(report, "Time:     ", &line);
-	describe_counters(profile, &line);
-	add_topic(report, "Counters: ", &line);
+	if (!is_imported || run->wall != NOT_MEASURED) {
+		describe_times(profile, &line);
+		add_topic(report, "Time:     ", &line);
+	}
+	if (!is_imported) {
+		describe_counters(profile, &line);
+		add_topic(report, "Counters: ", &line);
+	}
 	if (profile->filter)
 		overview_of_filter(report);
 	else
