@@ -9,7 +9,6 @@ export default [
     rules: {
       eqeqeq: "error",
       "max-len": ["error", 100],
-      "no-global-assign": "off",
       "no-shadow": "error",
       "no-var": "error",
       "prefer-const": ["error", { destructuring: "all" }],

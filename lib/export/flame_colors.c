@@ -10,8 +10,8 @@ struct palette {
 };
 
 static const struct palette by_origin[ORIGIN_COUNT] = {
-	[ORIGIN_OTHER] = { { 220, 10, 82 }, 0 },    [ORIGIN_PROGRAM] = { { 29, 94, 70 }, 15 },
-	[ORIGIN_LIBRARY] = { { 203, 70, 73 }, 13 }, [ORIGIN_KERNEL] = { { 262, 66, 79 }, 11 },
+	[ORIGIN_OTHER] = { { 220, 10, 82 }, 0 },   [ORIGIN_PROGRAM] = { { 29, 94, 70 }, 12 },
+	[ORIGIN_LIBRARY] = { { 205, 70, 73 }, 8 }, [ORIGIN_KERNEL] = { { 262, 66, 79 }, 8 },
 	[ORIGIN_JIT] = { { 135, 46, 67 }, 22 },
 };
 
@@ -56,7 +56,7 @@ struct flame_color flame_origin_color(enum flame_origin origin)
 const char *flame_origin_name(enum flame_origin origin)
 {
 	static const char *const names[ORIGIN_COUNT] = {
-		[ORIGIN_OTHER] = "other",   [ORIGIN_PROGRAM] = "program",
+		[ORIGIN_OTHER] = "other",     [ORIGIN_PROGRAM] = "program",
 		[ORIGIN_LIBRARY] = "library", [ORIGIN_KERNEL] = "kernel",
 		[ORIGIN_JIT] = "JIT",
 	};

@@ -85,8 +85,9 @@ static void enlist(const struct planner *planner, member_vec *members, uint32_t 
 		   const struct flame_cost *cost)
 {
 	if (node && flame_extent(cost) > 0)
-		vec_push(members, { key_of_pair(box, flame_site_of(planner->stacks, node)->function),
-				    *cost, node });
+		vec_push(members,
+			 { key_of_pair(box, flame_site_of(planner->stacks, node)->function), *cost,
+			   node });
 }
 
 static void enlist_next(const struct planner *planner, member_vec *members, uint32_t box,

@@ -20,8 +20,8 @@ struct flame_box {
 	struct flame_cost cost;
 	double start; /* in the unit of its extent */
 	uint32_t function;
-	uint16_t row;	  /* 0 for the root */
-	bool is_inlined;  /* everywhere that the box stands for */
+	uint16_t row;	   /* 0 for the root */
+	bool is_inlined;   /* everywhere that the box stands for */
 	bool hides_deeper; /* it is in the last row, and its stacks go on */
 };
 

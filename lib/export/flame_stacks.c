@@ -1,6 +1,7 @@
 #include "export/flame_stacks.h"
 
 #include "analyze/call_tree.h"
+#include "analyze/diff.h"
 #include "analyze/origin.h"
 #include "base/text.h"
 
@@ -34,7 +35,8 @@ static enum flame_origin origin_of(const struct profile *profile, const struct f
 		return ORIGIN_KERNEL;
 	if (module->kind == MODULE_ANONYMOUS)
 		return ORIGIN_JIT;
-	if (module->kind == MODULE_VDSO || is_standard_file(profile_text(profile, function->file)) ||
+	if (module->kind == MODULE_VDSO ||
+	    is_standard_file(profile_text(profile, function->file)) ||
 	    (is_system_path(path) && strstr(path_base(path), ".so")))
 		return ORIGIN_LIBRARY;
 	if (!function->module && starts_with(profile_text(profile, function->name), "["))
@@ -42,6 +44,7 @@ static enum flame_origin origin_of(const struct profile *profile, const struct f
 	return ORIGIN_PROGRAM;
 }
 
+/* Without a name, the function is named by its key. */
 static uint32_t intern_function(struct flame_stacks *stacks, const void *key, size_t key_size,
 				struct flame_function function)
 {
@@ -69,9 +72,14 @@ static uint32_t add_function(struct builder *builder, const struct function *fun
 		made.file = function->file;
 		made.line = function->line;
 	}
-	if (builder->stacks->baseline)
-		return intern_function(builder->stacks, made.name, strlen(made.name) + 1, made);
-	return intern_function(builder->stacks, &key, sizeof(key), made);
+	if (!builder->stacks->baseline)
+		return intern_function(builder->stacks, &key, sizeof(key), made);
+
+	AUTO_BUFFER buffer stable = { 0 };
+
+	diff_stable_name(TAKE(made.name), &stable);
+	vec_push(&stable, '\0'); /* sets it apart from a thread of that name */
+	return intern_function(builder->stacks, stable.items, stable.count, made);
 }
 
 static uint32_t site_of(struct builder *builder, const struct location *location)

@@ -1,6 +1,7 @@
 /*
  * What the flame graph and the page are drawn from: the sampled stacks as one tree of call sites,
- * inlined calls included. With a baseline it holds both profiles, and equal names are one function.
+ * inlined calls included. With a baseline it holds both profiles, and functions are matched by
+ * their names without what changes from build to build.
  */
 #pragma once
 
@@ -15,7 +16,7 @@ enum flame_origin {
 	ORIGIN_COUNT
 };
 
-/* The texts are borrowed from the profiles, and are "" where unknown. */
+/* The texts last as long as the stacks and the profiles, and are "" where unknown. */
 struct flame_function {
 	const char *name;
 	const char *module_name;

@@ -11,12 +11,12 @@ const char *flame_title(const struct view *view, const struct flame_options *opt
 
 static struct label label_cost(const struct view *view, uint64_t value)
 {
-	return label_value(value, view->profile->metrics.items[view->metric].unit);
+	return label_value(value, view_metric(view)->unit);
 }
 
 void flame_describe_weight(buffer *out, const struct view *view, struct weight weight)
 {
-	const struct metric *metric = &view->profile->metrics.items[view->metric];
+	const struct metric *metric = view_metric(view);
 	bool is_a_count = metric->unit == UNIT_COUNT;
 
 	if (!is_a_count || view->total.value != view->total.samples) {
@@ -27,8 +27,7 @@ void flame_describe_weight(buffer *out, const struct view *view, struct weight w
 			return;
 		buffer_puts(out, ", ");
 	}
-	buffer_printf(out, "%s sample%s", label_count(weight.samples).text,
-		      weight.samples == 1 ? "" : "s");
+	buffer_printf(out, "%s sample%s", label_count(weight.samples).text, plural(weight.samples));
 }
 
 void flame_describe_change(buffer *out, const struct view *view, uint64_t before, uint64_t now)

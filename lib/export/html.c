@@ -1,6 +1,8 @@
 /* report.html: page/page.html with its slots filled in. The data is gzipped, and so in base64. */
 #include "export/export.h"
 
+#include "analyze/label.h"
+#include "analyze/ranking.h"
 #include "base/embed.h"
 #include "export/flame_markup.h"
 #include "export/flame_words.h"
@@ -8,10 +10,12 @@
 
 #include <libdeflate.h>
 
-enum { GZIP_LEVEL = 5 };
+enum { GZIP_LEVEL = 5, PLAIN_ROWS = 20 };
 
 EMBED(page_markup, "export/page/page.html");
-EMBED(page_style, "export/page/page.css");
+EMBED(base_style, "export/page/base.css");
+EMBED(graph_style, "export/page/graph.css");
+EMBED(panels_style, "export/page/panels.css");
 EMBED(page_data, "export/page/data.js");
 EMBED(page_dom, "export/page/dom.js");
 EMBED(page_format, "export/page/format.js");
@@ -34,7 +38,10 @@ EMBED(page_main, "export/page/main.js");
 
 /* Each after those that it imports. */
 static const char *const modules[] = {
-page_data, page_dom, page_format, page_colors, page_state, page_costs, page_frames, page_scene, page_parts, page_paint, page_flame, page_timeline, page_table, page_source, page_calls, page_overview, page_details, page_controls, page_main,
+	page_data,     page_dom,      page_format,   page_colors, page_state,
+	page_costs,    page_frames,   page_scene,    page_parts,  page_paint,
+	page_flame,    page_timeline, page_table,    page_source, page_calls,
+	page_overview, page_details,  page_controls, page_main,
 };
 
 /* They become one module, which has no need of the imports. */
@@ -80,6 +87,24 @@ static void add_packed(buffer *out, const buffer *plain)
 	libdeflate_free_compressor(packer);
 }
 
+/* For where scripts are barred, as in mail and on some CI servers. */
+static void add_costliest(buffer *out, const struct call_tree *tree)
+{
+	AUTO_VEC id_vec functions = { 0 };
+
+	rank_functions(tree, RANK_BY_SELF, &functions);
+	functions.count = MIN(functions.count, PLAIN_ROWS);
+	vec_each(function, &functions) {
+		uint64_t self = tree->costs.items[*function].self.value;
+
+		buffer_puts(out, "    <tr><td class=\"number\">");
+		markup_text(out, label_share(self, tree->view->total.value).text);
+		buffer_puts(out, " self<td>");
+		markup_text(out, call_tree_name(tree, *function));
+		buffer_puts(out, "\n");
+	}
+}
+
 /* Copy the template up to its next {{slot}}, and step past that. */
 static void copy_to_slot(buffer *out, const char **template)
 {
@@ -91,17 +116,23 @@ static void copy_to_slot(buffer *out, const char **template)
 
 void html_write(const struct view *view, const struct export_options *options, buffer *out)
 {
-	bool is_empty = !view->total.value && !(options->baseline && options->baseline->total.value);
+	bool is_empty =
+		!view->total.value && !(options->baseline && options->baseline->total.value);
 	AUTO_BUFFER buffer json = { 0 }, numbers = { 0 };
+	AUTO(call_tree_free) struct call_tree tree;
 	const char *template = page_markup;
 
-	html_data(view, options, &json, &numbers);
+	call_tree_build(&tree, view, MERGE_BY_FUNCTION);
+	html_data(&tree, options, &json, &numbers);
 	copy_to_slot(out, &template);
 	markup_text(out, flame_title(view, &options->flame));
 	copy_to_slot(out, &template);
-	buffer_puts(out, page_style);
+	buffer_printf(out, "%s\n%s\n%s", base_style, graph_style, panels_style);
 	copy_to_slot(out, &template);
-	buffer_puts(out, is_empty ? FLAME_EMPTY_MESSAGE : "There are no samples in this selection.");
+	add_costliest(out, &tree);
+	copy_to_slot(out, &template);
+	buffer_puts(out,
+		    is_empty ? FLAME_EMPTY_MESSAGE : "There are no samples in this selection.");
 	copy_to_slot(out, &template);
 	add_packed(out, &json);
 	copy_to_slot(out, &template);

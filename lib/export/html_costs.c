@@ -228,8 +228,9 @@ static void add_table(const struct packer *packer, const struct profile *profile
 		uint32_t number = packer->number_of_node.items[*node++];
 
 		if (sample->metric == metric)
-			vec_push(&entries, { key_of_pair(number, cell_of(&packer->timeline, sample)),
-					     sample_weight(sample) });
+			vec_push(&entries,
+				 { key_of_pair(number, cell_of(&packer->timeline, sample)),
+				   sample_weight(sample) });
 	}
 	merge_entries(&entries);
 	add_entries(&entries, packer->numbers);

@@ -82,7 +82,8 @@ static void add_counter(struct json *json, const struct profile *profile,
 	bool is_time = ends_with(name, "-clock");
 	AUTO_BUFFER buffer value = { 0 };
 
-	buffer_puts(&value, label_value(counter->value, is_time ? UNIT_NANOSECONDS : UNIT_COUNT).text);
+	buffer_puts(&value,
+		    label_value(counter->value, is_time ? UNIT_NANOSECONDS : UNIT_COUNT).text);
 	if (counter->running_ppm < 990000)
 		buffer_printf(&value, " (scaled from %u%%)", counter->running_ppm / 10000);
 	add_figure(json, name, counter->value == NOT_MEASURED ? NULL : buffer_string(&value));
@@ -119,14 +120,12 @@ static void add_warnings(struct json *json, const struct profile *profile, const
 	}
 }
 
-static void add_insights(struct json *json, const struct view *view)
+static void add_insights(struct json *json, const struct call_tree *tree)
 {
-	AUTO(call_tree_free) struct call_tree tree;
 	AUTO(insights_free) struct insights insights = { 0 };
 	AUTO_BUFFER buffer line = { 0 };
 
-	call_tree_build(&tree, view, MERGE_BY_FUNCTION);
-	find_insights(&tree, &insights);
+	find_insights(tree, &insights);
 	describe_extent(&insights, &line);
 	add_sentence(json, "extent", &line);
 	json_open(json, "findings", '[');
@@ -135,9 +134,10 @@ static void add_insights(struct json *json, const struct view *view)
 	json_close(json, ']');
 }
 
-static void add_metric(struct json *json, const struct view *view)
+static void add_metric(struct json *json, const struct call_tree *tree)
 {
-	const struct metric *metric = &view->profile->metrics.items[view->metric];
+	const struct view *view = tree->view;
+	const struct metric *metric = view_metric(view);
 	struct quality quality = assess_quality(view);
 	AUTO_BUFFER buffer line = { 0 };
 
@@ -148,36 +148,46 @@ static void add_metric(struct json *json, const struct view *view)
 	add_sentence(json, "trust", &line);
 	describe_filter(view, &line);
 	add_sentence(json, "filter", &line);
-	add_insights(json, view);
+	add_insights(json, tree);
 	json_close(json, '}');
 }
 
-/* The view's own comes first. A comparison has the baseline's in place of all others. */
-static void add_metrics(struct json *json, const struct flame_stacks *stacks, id_vec *metrics)
+static void add_other_metric(struct json *json, const struct view *view)
 {
-	const struct view *view = stacks->view;
+	AUTO(call_tree_free) struct call_tree tree;
+
+	call_tree_build(&tree, view, MERGE_BY_FUNCTION);
+	add_metric(json, &tree);
+}
+
+/* The view's own comes first. A comparison has the baseline's in place of all others. */
+static void add_metrics(struct json *json, const struct call_tree *tree,
+			const struct view *baseline, id_vec *metrics)
+{
+	const struct view *view = tree->view;
 	struct view_options options = view->options;
 
 	json_open(json, "metrics", '[');
-	add_metric(json, view);
+	add_metric(json, tree);
 	vec_push(metrics, view->metric);
-	if (stacks->baseline)
-		add_metric(json, stacks->baseline);
-	for (uint32_t id = 1; id < view->profile->metrics.count && !stacks->baseline; id++) {
+	if (baseline)
+		add_other_metric(json, baseline);
+	for (uint32_t id = 1; id < view->profile->metrics.count && !baseline; id++) {
 		AUTO(view_free) struct view other = { 0 };
 
 		options.metric = profile_text(view->profile, view->profile->metrics.items[id].name);
 		if (id == view->metric || error_ignore(view_open(&other, view->profile, &options)))
 			continue;
-		add_metric(json, &other);
+		add_other_metric(json, &other);
 		vec_push(metrics, other.metric);
 	}
 	json_close(json, ']');
 }
 
-void html_data(const struct view *view, const struct export_options *options, buffer *json_text,
-	       buffer *numbers)
+void html_data(const struct call_tree *tree, const struct export_options *options,
+	       buffer *json_text, buffer *numbers)
 {
+	const struct view *view = tree->view;
 	AUTO(flame_stacks_free) struct flame_stacks stacks;
 	AUTO_VEC id_vec metrics = { 0 };
 	struct json json = { .out = json_text, .compact = true };
@@ -192,7 +202,7 @@ void html_data(const struct view *view, const struct export_options *options, bu
 	if (options->baseline)
 		add_warnings(&json, options->baseline->profile, "before: ");
 	json_close(&json, ']');
-	add_metrics(&json, &stacks, &metrics);
+	add_metrics(&json, tree, options->baseline, &metrics);
 	add_functions(&json, &stacks, options->flame.colors);
 	html_add_source(&stacks, options->search, &json);
 	html_add_costs(&stacks, &metrics, &json, numbers);

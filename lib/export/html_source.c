@@ -46,7 +46,8 @@ static void rank_sites(const struct flame_stacks *stacks, heat_vec *heats)
 	const uint32_t *node_of = stacks->node_of_sample.items;
 
 	vec_each(sample, &stacks->view->profile->samples)
-		costs[*node_of++] += view_includes(stacks->view, sample) ? (double)sample->value : 0;
+		costs[*node_of++] +=
+			view_includes(stacks->view, sample) ? (double)sample->value : 0;
 	while (heats->count < stacks->sites.count)
 		vec_push(heats, { .site = heats->count });
 	for (size_t node = stacks->nodes.count - 1; node > 0; node--) {
@@ -106,8 +107,8 @@ static void add_line(const struct excerpts *excerpts, const struct source_file *
 	if (!is_on_disk && !stored)
 		return;
 
-	struct span line =
-		is_on_disk ? source_line(source, number) : excerpts->profile->strings.spans.items[stored];
+	struct span line = is_on_disk ? source_line(source, number)
+				      : excerpts->profile->strings.spans.items[stored];
 	AUTO_FREE char *text = string_format("%.*s", (int)MIN(line.size, LONGEST_LINE), line.bytes);
 
 	json_open(json, NULL, '[');
@@ -157,7 +158,8 @@ void html_add_source(const struct flame_stacks *stacks, const struct debug_searc
 
 	json_open(json, "files", '[');
 	for (size_t first = 0, end = 0; first < excerpts.chosen.count; first = end) {
-		while (end < excerpts.chosen.count && chosen[end].key >> 32 == chosen[first].key >> 32)
+		while (end < excerpts.chosen.count &&
+		       chosen[end].key >> 32 == chosen[first].key >> 32)
 			end++;
 		add_file(&excerpts, chosen + first, chosen + end, json);
 	}

@@ -110,6 +110,13 @@ static void add_tooltip(const struct picture *picture, const struct flame_box *b
 	buffer_puts(out, "</title>");
 }
 
+/* In a qualified name, the end says the most. */
+static void add_label(buffer *out, const char *name, size_t columns)
+{
+	markup_fitted(out, name, MIN(columns, LONGEST_NAME),
+		      strstr(name, "::") ? CUT_START : CUT_END);
+}
+
 static void add_box(const struct picture *picture, const struct flame_box *box)
 {
 	unsigned row = picture->options->icicle ? box->row : picture->rows - 1 - box->row;
@@ -126,13 +133,12 @@ static void add_box(const struct picture *picture, const struct flame_box *box)
 		buffer_printf(out, " class=\"%s\"", box->cost.now.value ? "inlined" : "gone");
 	buffer_puts(out, ">");
 	add_tooltip(picture, box);
-	buffer_printf(out, "<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>",
-		      x, y, width - fmin(1, width / 4), ROW - 1,
-		      flame_rgb(box_color(picture, box)));
+	buffer_printf(out,
+		      "<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>", x,
+		      y, width - fmin(1, width / 4), ROW - 1, flame_rgb(box_color(picture, box)));
 	if (columns >= SHORTEST_LABEL) {
 		buffer_printf(out, "<text x=\"%.1f\" y=\"%u\">", x + PADDING, y + ROW - 6);
-		markup_fitted(out, box_function(picture, box)->name,
-			      MIN((size_t)columns, LONGEST_NAME), CUT_END);
+		add_label(out, box_function(picture, box)->name, (size_t)columns);
 		buffer_puts(out, "</text>");
 	}
 	buffer_puts(out, "</g>\n");
@@ -179,7 +185,7 @@ static void add_legend(const struct picture *picture)
 static void describe_total(const struct picture *picture, buffer *text)
 {
 	const struct view *view = picture->view, *baseline = picture->stacks.baseline;
-	const struct metric *metric = &view->profile->metrics.items[view->metric];
+	const struct metric *metric = view_metric(view);
 
 	if (picture->options->subtitle)
 		buffer_printf(text, "%s · ", picture->options->subtitle);
@@ -261,8 +267,7 @@ static bool draw(struct picture *picture, size_t limit)
 static void draw_nothing(struct picture *picture)
 {
 	begin_picture(picture);
-	add_text(picture, "empty", HEADER, FLAME_EMPTY_MESSAGE,
-		 picture->width / ADVANCE);
+	add_text(picture, "empty", HEADER, FLAME_EMPTY_MESSAGE, picture->width / ADVANCE);
 	buffer_puts(picture->out, "</svg>\n");
 }
 

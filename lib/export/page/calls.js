@@ -31,7 +31,11 @@ function callList({ now, before, metric: { unit } }, fn, nodes, functionOf) {
     return withShare(link, cost / whole);
   });
   const more = calls.length - rows.length;
-  return [...rows, !calls.length && el("p.dim", "None"), more > 0 && el("p.dim", `and ${formatCount(more)} more`)];
+  return [
+    ...rows,
+    !calls.length && el("p.dim", "None"),
+    more > 0 && el("p.dim", `and ${formatCount(more)} more`),
+  ];
 }
 
 /**
@@ -46,7 +50,10 @@ export function callsView(scene, fn) {
     el(
       "div.calls",
       section("Callers", callList(scene, fn, outermostCalls(fn), callerOf)),
-      section("Callees", callList(scene, fn, called, (node) => tree.fn[node])),
+      section(
+        "Callees",
+        callList(scene, fn, called, (node) => tree.fn[node]),
+      ),
     ),
   ];
 }

@@ -18,19 +18,24 @@ export const inlinedColor = ([hue, saturation, lightness]) => [
 ];
 
 /** @type {(color: Color) => Color} */
-export const mutedColor = ([hue, saturation, lightness]) => [hue, saturation / 4, 52 + lightness / 2];
+export const mutedColor = ([hue, saturation, lightness]) =>
+  isDark() ? [hue, saturation / 5, 56 - lightness / 3] : [hue, saturation / 4, 52 + lightness / 2];
 
 /** @type {(change: number) => Color} */
 export function changeColor(change) {
   const strength = Math.sqrt(Math.min(Math.abs(change) / FULL_CHANGE, 1));
-  return [change > 0 ? 4 : 212, 90 * Math.sqrt(strength), 90 - 22 * strength];
+  const lightness = isDark() ? 32 + 22 * strength : 90 - 22 * strength;
+  return [change > 0 ? 4 : 212, 90 * Math.sqrt(strength), lightness];
 }
 
 /**
- * On a dark page, what was paler is darker: either way it is nearer the background.
+ * Toned down on a dark page.
  * @param {Color} color
  */
 export function css([hue, saturation, lightness]) {
   if (!isDark()) return `hsl(${hue} ${saturation}% ${lightness}%)`;
-  return `hsl(${hue} ${saturation * 0.68}% ${100 - lightness * 0.85}%)`;
+  return `hsl(${hue} ${saturation * 0.76}% ${lightness * 0.88}%)`;
 }
+
+/** @type {(color: Color) => string} For text on it. */
+export const inkOn = ([, , lightness]) => (lightness > 58 ? "#14161b" : "#f1f3f7");

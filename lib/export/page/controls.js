@@ -19,7 +19,7 @@ const helpDialog = /** @type {HTMLDialogElement} */ (byId("help"));
 const metricChoices = profile.isComparison ? [] : profile.metrics;
 const hasInlined = sites.isInlined.includes(1);
 
-/** @type {Record<string, Changes>} Buttons that are down while the state is as they would set it. */
+/** @type {Record<string, Changes>} Each button is down while the state is as it would set it. */
 const SWITCHES = {
   "as-flame": { icicle: false },
   "as-icicle": { icicle: true },
@@ -55,13 +55,21 @@ function legend({ now, before, metric }) {
   if (profile.isComparison) {
     const full = Math.round(FULL_CHANGE * Math.max(now.total, before.total));
     const keys = [-1, -0.25, 0, 0.25, 1].map((part) => colorKey(changeColor(part * FULL_CHANGE)));
-    return [el("span", formatChange(-full, metric.unit), el("span.scale", ...keys), formatChange(full, metric.unit))];
+    return [
+      el(
+        "span",
+        formatChange(-full, metric.unit),
+        el("span.scale", ...keys),
+        formatChange(full, metric.unit),
+      ),
+    ];
   }
   if (!profile.colorsShowOrigin) return [];
   const costs = profile.origins.map(() => 0);
   functions.forEach(({ origin }, fn) => (costs[origin] += now.functions.self[fn]));
-  const keys = profile.origins.map(({ name, color }, i) =>
-    costs[i] > 0 && el("span", colorKey(color), `${name} ${formatShare(costs[i], now.total)}`),
+  const keys = profile.origins.map(
+    ({ name, color }, i) =>
+      costs[i] > 0 && el("span", colorKey(color), `${name} ${formatShare(costs[i], now.total)}`),
   );
   const inlined = el("span", colorKey(inlinedColor(profile.origins[1].color)), el("i", "inlined"));
   return [...keys.slice(1), keys[0], hasInlined && inlined];
@@ -74,7 +82,10 @@ function legend({ now, before, metric }) {
 function chips({ zoomed }) {
   /** @type {(text: string, undo: Changes) => HTMLElement} */
   const chip = (text, undo) =>
-    titled(button(".chip", () => update(undo, { isStep: true }), el("span.name", text)), text);
+    titled(
+      button(".chip", () => update(undo, { isStep: true }), el("span.name", text)),
+      text,
+    );
   const { threads, time, focus } = state;
   const who = threads.length === 1 ? timeline.lanes[threads[0]].name : `${threads.length} threads`;
   return [
@@ -96,7 +107,9 @@ function matchedShare({ matches, now, before }) {
 /** @param {Scene} scene */
 export function drawControls(scene) {
   for (const [id, changes] of Object.entries(SWITCHES)) {
-    const isDown = Object.entries(changes).every(([key, value]) => Reflect.get(state, key) === value);
+    const isDown = Object.entries(changes).every(
+      ([key, value]) => Reflect.get(state, key) === value,
+    );
     byId(id).ariaPressed = String(isDown);
   }
   byId("invert").ariaPressed = String(state.inverted);
@@ -142,7 +155,7 @@ const SHORTCUTS = {
   s: () => update({ tab: "source" }),
 };
 
-onkeydown = (event) => {
+addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || helpDialog.open) return;
   if (event.target === searchField) {
     if (event.key === "Escape") update({ search: "" });
@@ -151,7 +164,7 @@ onkeydown = (event) => {
     event.preventDefault();
     SHORTCUTS[event.key]();
   }
-};
+});
 
 for (const [id, changes] of Object.entries(SWITCHES)) byId(id).onclick = () => update(changes);
 searchField.oninput = () => update({ search: searchField.value });
@@ -169,7 +182,10 @@ byId("splitter").onpointerdown = (down) =>
 
 const { length: warningCount } = profile.warnings;
 fill(titled(byId("title"), profile.title), [profile.title]);
-fill(metricMenu, metricChoices.map(({ name }) => el("option", name)));
+fill(
+  metricMenu,
+  metricChoices.map(({ name }) => el("option", name)),
+);
 fill(byId("warnings"), [`${warningCount} warning${warningCount > 1 ? "s" : ""}`]);
 metricMenu.hidden = metricChoices.length < 2;
 byId("warnings").hidden = !warningCount;

@@ -118,7 +118,7 @@ export function sumOver(column, nodes) {
  */
 export function costsOfCells({ count, node, cell, value }, nodes) {
   const costs = new Float64Array(CELLS);
-  for (let i = 0, next = 0; i < count && next < nodes.length; ) {
+  for (let i = 0, next = 0; i < count && next < nodes.length;) {
     if (node[i] >= tree.end[nodes[next]]) next++;
     else if (node[i++] >= nodes[next]) costs[cell[i - 1]] += value[i - 1];
   }

@@ -11,7 +11,11 @@ import { state, update } from "./state.js";
 /** @typedef {import("./scene.js").Scene} Scene */
 
 /** @param {Scene} scene */
-function costliestFunction({ now: { functions: { self } } }) {
+function costliestFunction({
+  now: {
+    functions: { self },
+  },
+}) {
   return self.reduce((best, cost, fn) => (cost > (best && self[best]) ? fn : best), 0);
 }
 
@@ -31,7 +35,11 @@ function functionHeader({ now, before, metric: { unit } }, fn) {
   const focus = () => update({ focus: fn, zoom: [] }, { isStep: true });
   const where = [module, formatPlace(file, line)].filter(Boolean).join(" · ");
   return [
-    el("h2", titled(el("span.name", swatch(fn), name), name), titled(button(".plain", focus, "Focus"), "Merge all its calls into one graph")),
+    el(
+      "h2",
+      titled(el("span.name", swatch(fn), name), name),
+      titled(button(".plain", focus, "Focus"), "Merge all its calls into one graph"),
+    ),
     el("div.about", ...figures, el("span.dim.name", where)),
   ];
 }

@@ -22,6 +22,7 @@ let boxRows = [];
 let cursor;
 /** @type {Frame | undefined} */
 let lastZoomed;
+let drawnAt = 0;
 
 /** How far the root has been scrolled out of sight. It is at the bottom unless in an icicle. */
 const scrolled = () => Math.abs(scroller.scrollTop);
@@ -74,8 +75,9 @@ export function drawFlame(scene = currentScene()) {
     tooltip.hidden = true;
     bringIntoSight((lastZoomed = scene.zoomed));
   }
-  const firstRow = Math.floor(scrolled() / ROW);
-  layOutFrom(scene.zoomed, firstRow);
+  layOutFrom(scene.zoomed, Math.floor(scrolled() / ROW));
+  drawnAt = scrolled();
+  const firstRow = Math.floor(drawnAt / ROW);
   canvas.style.width = `${scroller.clientWidth}px`;
   const context = prepareCanvas(canvas, scroller.clientWidth, scroller.clientHeight);
   const painter = new Painter(context, scene);
@@ -83,7 +85,8 @@ export function drawFlame(scene = currentScene()) {
     const y = rowTop(firstRow + i);
     for (const box of row) {
       painter.paint(box, y);
-      if (cursor && box.frame === cursor) painter.outline(box.x, y, Math.max(box.width - 1, 3), 2);
+      if (cursor && box.frame === cursor)
+        painter.outline(box.x, y, Math.max(box.width - 1, 5), 2.5);
     }
   });
   byId("flame-empty").hidden = boxRows.length > 0;
@@ -110,12 +113,14 @@ function showTooltip(frame, x, y) {
   const { name, module, file, line } = functions[frame.fn];
   const { self, total } = currentScene().now.functions;
   const where = [module, formatPlace(file, line), frame.isInlined && "inlined"];
-  const overall = `${formatShare(self[frame.fn], total[0])} self, ${formatShare(total[frame.fn], total[0])} total`;
+  const [own, all] = [self, total].map((costs) => formatShare(costs[frame.fn], total[0]));
   fill(tooltip, [
     el("div.name", swatch(frame.fn), name),
     el("div.cost", ...describeCost(frame).map((part) => part && el("span", part))),
     el("div.dim", where.filter(Boolean).join(" · ")),
-    frame.fn > 0 && !profile.isComparison && el("div.dim", `In all its calls: ${overall}`),
+    frame.fn > 0 &&
+      !profile.isComparison &&
+      el("div.dim", `In all its calls: ${own} self, ${all} total`),
   ]);
   tooltip.hidden = false;
   const { offsetWidth: width, offsetHeight: height } = tooltip;
@@ -163,23 +168,26 @@ function moveCursor(key) {
   showTooltip(to, left + x, top + rowTop(to.depth) + 4);
 }
 
-scroller.onmousemove = (event) => {
+scroller.addEventListener("mousemove", (event) => {
   const frame = frameUnder(event);
   scroller.style.cursor = frame ? "pointer" : "";
   tooltip.hidden = true;
   if (frame) showTooltip(frame, event.clientX, event.clientY);
-};
-scroller.onmouseleave = scroller.onblur = () => (tooltip.hidden = true);
-scroller.onscroll = () => drawFlame();
-scroller.onclick = (event) => {
+});
+scroller.addEventListener("mouseleave", () => (tooltip.hidden = true));
+scroller.addEventListener("blur", () => (tooltip.hidden = true));
+scroller.addEventListener("scroll", () => {
+  if (scrolled() !== drawnAt) drawFlame();
+});
+scroller.addEventListener("click", (event) => {
   const frame = frameUnder(event);
   if (frame && event.shiftKey) update(selecting(frame.fn));
   else if (frame) zoomTo(frame);
-};
-scroller.onkeydown = (event) => {
+});
+scroller.addEventListener("keydown", (event) => {
   if (event.altKey || event.metaKey || !boxRows.length) return;
   if (event.key.startsWith("Arrow")) moveCursor(event.key);
   else if (event.key === "Enter" && cursor) zoomTo(cursor);
   else return;
   event.preventDefault();
-};
+});

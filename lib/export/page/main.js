@@ -23,6 +23,7 @@ function drawPage() {
   drawDetails(scene);
 }
 
+byId("plain").remove();
 byId("page").hidden = false;
 followState(drawPage);
 systemIsDark.onchange = drawPage;

@@ -23,14 +23,22 @@ function findings({ metric }) {
 
 /** @param {Scene} scene */
 function changes({ now: { functions: after }, before: { functions: earlier }, metric }) {
-  /** @type {(heading: string, kind: "self" | "total", rank: (fn: number, change: number) => number) => false | HTMLElement} */
+  /**
+   * @param {string} heading
+   * @param {"self" | "total"} kind
+   * @param {(fn: number, change: number) => number} rank Above 0 for those to be listed.
+   */
   function list(heading, kind, rank) {
     const change = (/** @type {number} */ fn) => after[kind][fn] - earlier[kind][fn];
     const ranks = functions.map((_, fn) => fn && rank(fn, change(fn)));
     const ids = [...ranks.keys()].filter((fn) => ranks[fn] > 0).sort((a, b) => ranks[b] - ranks[a]);
-    const link = (/** @type {number} */ fn) => functionLink(fn, changeFigure("span", change(fn), metric.unit));
+    const link = (/** @type {number} */ fn) =>
+      functionLink(fn, changeFigure("span", change(fn), metric.unit));
     const more = ids.length - MOST_LISTED;
-    return section(heading, [...ids.slice(0, MOST_LISTED).map(link), more > 0 && el("p.dim", `and ${more} more`)]);
+    return section(heading, [
+      ...ids.slice(0, MOST_LISTED).map(link),
+      more > 0 && el("p.dim", `and ${more} more`),
+    ]);
   }
   return [
     el(
@@ -46,9 +54,10 @@ function changes({ now: { functions: after }, before: { functions: earlier }, me
 function counters() {
   const measured = profile.counters.filter(({ value }) => value !== null);
   const figures = measured.map(({ name, value }) => el("div", el("b", value ?? ""), name));
+  const isSaid = profile.warnings.some(({ message }) => message === profile.hardware);
   return [
     figures.length > 0 && el("div.figures", ...figures),
-    el("p.dim", `Hardware: ${profile.hardware}`),
+    !isSaid && el("p.dim", `Hardware: ${profile.hardware}`),
   ];
 }
 

@@ -1,5 +1,5 @@
 // Boxes for the frames that are wide enough to see, and their picture on a canvas.
-import { MATCH_COLOR, changeColor, css, inlinedColor, mutedColor } from "./colors.js";
+import { MATCH_COLOR, changeColor, css, inkOn, inlinedColor, mutedColor } from "./colors.js";
 import { functions, profile } from "./data.js";
 import { themeColor } from "./dom.js";
 import { formatChange, formatShare, lastComponent } from "./format.js";
@@ -33,7 +33,7 @@ export function layOut(zoomed, width, mostRows) {
     rows.push([{ frame, x: 0, width }]);
   }
   rows.reverse();
-  for (const scale = width / zoomed.extent; rows.length < mostRows; ) {
+  for (const scale = width / zoomed.extent; rows.length < mostRows;) {
     const row = rows[rows.length - 1].flatMap((box) => childBoxes(box, scale));
     if (!row.length) break;
     rows.push(row);
@@ -103,6 +103,9 @@ function fitName(context, name, room) {
 }
 
 export class Painter {
+  /** Setting the font is slow, even to what it is. */
+  font = "";
+
   /**
    * @param {CanvasRenderingContext2D} context
    * @param {Scene} scene
@@ -110,7 +113,7 @@ export class Painter {
   constructor(context, scene) {
     this.context = context;
     this.scene = scene;
-    this.ink = themeColor("frame-ink");
+    this.ink = themeColor("ink");
     this.faint = themeColor("line");
   }
 
@@ -121,8 +124,9 @@ export class Painter {
   paint({ frame, x, width }, y) {
     const { context, scene } = this;
     const inner = width - Math.min(1, width / 4);
-    context.globalAlpha = frame && frame.depth < scene.zoomed.depth ? 0.55 : 1;
-    context.fillStyle = frame ? css(frameColor(scene, frame)) : this.faint;
+    context.globalAlpha = frame && frame.depth < scene.zoomed.depth ? 0.6 : 1;
+    const color = frame && frameColor(scene, frame);
+    context.fillStyle = color ? css(color) : this.faint;
     if (width < 8) {
       context.fillRect(x, y, inner, ROW - 1);
     } else {
@@ -130,8 +134,10 @@ export class Painter {
       context.roundRect(x, y, inner, ROW - 1, 3);
       context.fill();
     }
-    if (frame && width > 24) this.#label(frame, x + PADDING, y + ROW - 6, width - 2 * PADDING);
-    if (frame?.fn && frame.fn === state.selected && width > 3) this.outline(x, y, inner, 1);
+    if (!frame || !color) return;
+    context.fillStyle = inkOn(color);
+    if (width > 28) this.#label(frame, x + PADDING, y + ROW - 6, width - 2 * PADDING);
+    if (frame.fn && frame.fn === state.selected && width > 3) this.outline(x, y, inner, 1.5);
   }
 
   /**
@@ -144,7 +150,13 @@ export class Painter {
     const { context } = this;
     Object.assign(context, { strokeStyle: this.ink, lineWidth: thickness, globalAlpha: 1 });
     context.beginPath();
-    context.roundRect(x + thickness / 2, y + thickness / 2, width - thickness, ROW - 1 - thickness, 3);
+    context.roundRect(
+      x + thickness / 2,
+      y + thickness / 2,
+      width - thickness,
+      ROW - 1 - thickness,
+      3,
+    );
     context.stroke();
   }
 
@@ -158,7 +170,6 @@ export class Painter {
     const { context, scene } = this;
     const font = frame.isInlined ? `italic ${FONT}` : FONT;
     if (font !== this.font) context.font = this.font = font;
-    context.fillStyle = this.ink;
     const name = fitName(context, functions[frame.fn].name, room);
     const used = context.measureText(name).width;
     context.fillText(name, x, y);
@@ -170,6 +181,4 @@ export class Painter {
     context.globalAlpha *= 0.65;
     context.fillText(figure, x + room - context.measureText(figure).width, y);
   }
-
-  font = "";
 }

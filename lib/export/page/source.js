@@ -49,9 +49,14 @@ function highlight(text) {
 function linesToShow(costs, texts, declared) {
   const costed = [...costs].sort((a, b) => b[1].total - a[1].total).slice(0, MOST_COSTED_LINES);
   const lines = new Set(costed.map(([line]) => line));
-  for (const [line] of costed.filter(([line]) => line > 0)) {
+  for (const [line] of costed) {
+    if (!line) continue;
     const isNearHead = declared > 0 && declared <= line && line - declared <= MOST_HEAD_LINES;
-    for (let near = isNearHead ? declared : line - LINES_AROUND; near <= line + LINES_AROUND; near++) {
+    for (
+      let near = isNearHead ? declared : line - LINES_AROUND;
+      near <= line + LINES_AROUND;
+      near++
+    ) {
       if (texts.has(near)) lines.add(near);
     }
   }
@@ -84,7 +89,11 @@ function listing(fn, fileId, costs, { whole, hottest }) {
   });
   const path = file ? `${file.path} ${FILE_STATES[file.state]}` : "No source file is known";
   const headings = ["Self", "Total", "Line"].map((text) => el("th.number", text));
-  return el("table.source", el("thead", el("tr", ...headings, el("th", path))), el("tbody", ...rows));
+  return el(
+    "table.source",
+    el("thead", el("tr", ...headings, el("th", path))),
+    el("tbody", ...rows),
+  );
 }
 
 /**
@@ -97,7 +106,9 @@ export function sourceView({ now }, fn) {
   const files = [...new Set(nodes.map(fileOf))];
   if (!nodes.length) return [el("p.dim", "It has no cost here.")];
   if (!files.some(Boolean)) {
-    return [el("p.dim", "No lines are known for this function. Build it with -g to see its source.")];
+    return [
+      el("p.dim", "No lines are known for this function. Build it with -g to see its source."),
+    ];
   }
   const costs = files.map((file) => {
     const inFile = nodes.filter((node) => fileOf(node) === file);

@@ -1,5 +1,5 @@
 // What the user has chosen to look at. It lives in the URL, so that a link shows the same view.
-// Things are named there, not numbered, so a view outlasts a new recording of the same program.
+// Functions are named there, not numbered, so a view outlasts a new recording of the program.
 import { functions, profile, timeline } from "./data.js";
 
 const DEFAULTS = {
@@ -81,8 +81,9 @@ const asKeys = (count, keyOf) => ({
 /** @type {Codec<number[]>} */
 const asSeconds = {
   write: (slices) =>
-    slices.map((slice) => (((timeline.first + slice) * timeline.step) / 1e9).toFixed(9))
-      .map((seconds) => seconds.replace(/\.?0*$/, ""))
+    slices
+      .map((slice) => ((timeline.first + slice) * timeline.step) / 1e9)
+      .map((seconds) => seconds.toFixed(9).replace(/\.?0*$/, ""))
       .join("-"),
   read(text) {
     const [from, to] = text
@@ -130,10 +131,10 @@ let redraw = () => {};
  */
 export function followState(listener) {
   redraw = listener;
-  onhashchange = () => {
+  addEventListener("hashchange", () => {
     readUrl();
     redraw();
-  };
+  });
   readUrl();
   redraw();
 }

@@ -42,14 +42,14 @@ function add(parent, tag, attributes, namespace = SVG) {
  * @param {string} text
  * @param {number} pixels
  */
-function fit(text, pixels) {
+function fit(text, pixels, keepsEnd = false) {
   let left = Math.floor(pixels / advance);
-  let head = "";
+  let kept = "";
   if (left < 3) return "";
-  for (const character of text) {
+  for (const character of keepsEnd ? [...text].reverse() : text) {
     left -= character.length > 1 || WIDE.test(character) ? 2 : 1;
-    if (left < 0) return head + "…";
-    if (left > 0) head += character;
+    if (left < 0) return keepsEnd ? `…${kept}` : `${kept}…`;
+    if (left > 0) kept = keepsEnd ? character + kept : kept + character;
   }
   return text;
 }
@@ -60,7 +60,7 @@ function fit(text, pixels) {
  * @param {number} width
  */
 function place(box, x, width) {
-  const label = fit(box.name, width - 2 * padding);
+  const label = fit(box.name, width - 2 * padding, box.name.includes("::"));
   box.rect.setAttribute("x", String(x));
   box.rect.setAttribute("width", String(width - Math.min(1, width / 4)));
   box.rect.nextElementSibling?.remove();

@@ -47,19 +47,35 @@ const NAME_COLUMNS = [
   },
 ];
 
-/** @type {(id: string, heading: string, costs: Float64Array, whole: number, unit: string) => Column} */
+/**
+ * @param {string} id
+ * @param {string} heading
+ * @param {Float64Array} costs
+ * @param {number} whole
+ * @param {string} unit
+ * @returns {Column}
+ */
 const shareColumn = (id, heading, costs, whole, unit) => ({
   id,
   heading,
   kind: "share",
   key: (fn) => costs[fn],
   cell(fn) {
-    const parts = [el("span.dim", formatValue(costs[fn], unit)), formatShare(costs[fn], whole)];
+    const parts = [
+      el("span.dim", formatValue(costs[fn], unit)),
+      el("span", formatShare(costs[fn], whole)),
+    ];
     return withShare(el("td.number.bar", ...parts), costs[fn] / whole);
   },
 });
 
-/** @type {(id: string, heading: string, key: (fn: number) => number, show: (value: number) => HTMLElement) => Column} */
+/**
+ * @param {string} id
+ * @param {string} heading
+ * @param {(fn: number) => number} key
+ * @param {(value: number) => HTMLElement} show
+ * @returns {Column}
+ */
 const figureColumn = (id, heading, key, show) => ({
   id,
   heading,
@@ -98,7 +114,9 @@ function ipcColumns({ metrics }) {
   }
   /** @param {number} value */
   const show = (value) =>
-    value < 0 ? titled(el("td.number.dim", "–"), "too few samples") : el("td.number", value.toFixed(2));
+    value < 0
+      ? titled(el("td.number.dim", "–"), "too few samples")
+      : el("td.number", value.toFixed(2));
   return [{ ...figureColumn("ipc", "IPC", ipc, show), kind: "ratio" }];
 }
 
@@ -121,10 +139,13 @@ function costColumns(scene) {
  * @param {Column} column
  * @param {Column} sorted
  */
-function heading(column, sorted) {
+function headingCell(column, sorted) {
   const isTurned = state.sort.startsWith("-");
   const sort = column === sorted && !isTurned ? `-${column.id}` : column.id;
-  const control = titled(button("", () => update({ sort }), column.heading), column.heading);
+  const control = titled(
+    button("", () => update({ sort }), column.heading),
+    column.heading,
+  );
   const cell = el(`th.${column.kind}`, control);
   const isAscending = NAME_COLUMNS.includes(column) !== isTurned;
   if (column === sorted) cell.ariaSort = isAscending ? "ascending" : "descending";
@@ -165,7 +186,7 @@ function rebuild(scene) {
   const named = (/** @type {string} */ id) => columns.find((column) => column.id === id);
   const sorted = named(state.sort.replace(/^-/, "")) ?? named("self") ?? figures[0];
   listed = listFunctions(scene, sorted);
-  const headings = columns.map((column) => heading(column, sorted));
+  const headings = columns.map((column) => headingCell(column, sorted));
   headings[0].append(el("span.count", formatCount(listed.length)));
   fill(byId("function-headings"), headings);
   if (hadFocus) headings[columns.indexOf(sorted)].querySelector("button")?.focus();
@@ -180,18 +201,23 @@ let builtVersion;
 
 /** @param {Scene} scene */
 export function drawTable(scene) {
-  const wanted = version(scene.now, scene.matches, state.sort, document.documentElement.dataset.theme);
+  const wanted = version(
+    scene.now,
+    scene.matches,
+    state.sort,
+    document.documentElement.dataset.theme,
+  );
   if (wanted !== builtVersion) rebuild(scene);
   builtVersion = wanted;
   body.querySelector(".selected")?.classList.remove("selected");
   body.children[listed.indexOf(state.selected)]?.classList.add("selected");
 }
 
-pane.onscroll = () => {
+pane.addEventListener("scroll", () => {
   if (pane.scrollTop + 2 * pane.clientHeight > pane.scrollHeight) addRows();
-};
+});
 
-pane.onkeydown = (event) => {
+pane.addEventListener("keydown", (event) => {
   const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
   if (!step || !listed.length) return;
   const shown = listed.slice(0, body.children.length).indexOf(state.selected);
@@ -200,4 +226,4 @@ pane.onkeydown = (event) => {
   if (index >= body.children.length) addRows();
   update(selecting(listed[index]));
   body.children[index].scrollIntoView({ block: "nearest" });
-};
+});

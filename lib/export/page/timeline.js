@@ -30,7 +30,10 @@ function toggleLane(lane, keepsOthers) {
 
 const laneButtons = timeline.lanes.map(({ name, tid, command }, lane) => {
   const parts = [el("span.name", name), el("span.dim", tid > 0 && String(tid)), el("span.number")];
-  const made = titled(button(".lane", () => {}, ...parts), command || name);
+  const made = titled(
+    button(".lane", () => {}, ...parts),
+    command || name,
+  );
   made.onclick = (event) => toggleLane(lane, event.shiftKey || event.ctrlKey || event.metaKey);
   return made;
 });
@@ -126,7 +129,7 @@ function sliceAt(event) {
   return Math.round(Math.min(Math.max((event.clientX - left) / width, 0), 1) * timeline.slices);
 }
 
-tracks.onpointerdown = (down) => {
+tracks.addEventListener("pointerdown", (down) => {
   /** @param {PointerEvent} event */
   const stretch = (event) =>
     sliceAt(down) === sliceAt(event) ? [] : [sliceAt(down), sliceAt(event)].sort((a, b) => a - b);
@@ -135,9 +138,9 @@ tracks.onpointerdown = (down) => {
     (event) => showBrush(stretch(event)),
     (event) => update({ time: stretch(event) }, { isStep: true }),
   );
-};
+});
 
-tracks.onkeydown = (event) => {
+tracks.addEventListener("keydown", (event) => {
   const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
   if (!direction || event.altKey || event.metaKey) return;
   const step = Math.ceil(timeline.slices / 20);
@@ -147,7 +150,7 @@ tracks.onkeydown = (event) => {
   const moved = Math.min(Math.max(direction * step, -from), timeline.slices - to);
   const stretched = Math.min(Math.max(to + direction * step, from + 1), timeline.slices);
   update({ time: event.shiftKey ? [from, stretched] : [from + moved, to + moved] });
-};
+});
 
 fill(byId("lanes"), laneButtons);
 byId("timeline").style.setProperty("--lane", `${LANE_HEIGHT}px`);
