@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import itertools
 import os
 import shutil
 from pathlib import Path
@@ -38,6 +39,7 @@ class Browser:
             service=Service(shutil.which("chromedriver")), options=options
         )
         self.driver.set_script_timeout(PATIENCE)
+        self.visits = itertools.count()
         self.resize(*WINDOW)
 
     def resize(self, width, height, scale=1):
@@ -51,13 +53,16 @@ class Browser:
 
     def open(self, path, fragment=""):
         """Load a local file afresh. The fragment includes its "#"."""
-        self.driver.get("about:blank")
         self.errors()
-        self.driver.get(Path(path).resolve().as_uri() + fragment)
+        self.driver.get(f"{Path(path).resolve().as_uri()}?{next(self.visits)}{fragment}")
+
+    def wait_for(self, condition):
+        """Until the expression is true in the page."""
+        self.run(f"while (!({condition})) await new Promise(done => setTimeout(done, 5))")
 
     def run(self, script, *arguments):
-        """The body of a function, whose promise is awaited if it returns one."""
-        return self.driver.execute_script(script, *arguments)
+        """The body of an async function."""
+        return self.driver.execute_script(f"return (async () => {{ {script}\n}})()", *arguments)
 
     def find(self, selector):
         return self.driver.find_element("css selector", selector)
@@ -76,8 +81,19 @@ class Browser:
         for action in ("Moved", "Pressed", "Released"):
             self.mouse(action, x, y, clicks)
 
+    def click(self, selector):
+        self.click_at(*self.point_in(selector, 0.5, 0.5))
+
+    def point_in(self, selector, across, down):
+        """The point of the window that lies at these fractions of the element."""
+        script = "return document.querySelector(arguments[0]).getBoundingClientRect()"
+        box = self.run(script, selector)
+        return box["x"] + across * box["width"], box["y"] + down * box["height"]
+
     def press(self, *keys):
-        self.driver.switch_to.active_element.send_keys(*keys)
+        from selenium.webdriver import ActionChains
+
+        ActionChains(self.driver).send_keys(*keys).perform()
 
     def errors(self):
         """What the console has complained of since the last call."""
