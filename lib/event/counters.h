@@ -12,7 +12,15 @@ struct reading {
 	uint64_t value;
 	uint64_t enabled; /* how long it wanted a counter */
 	uint64_t running; /* how long it had one */
-	bool is_void;	  /* the kernel dropped the event, or never started it */
+	bool is_void;	  /* the numbers mean nothing */
+	bool was_shed;	  /* because the program may not be watched */
+};
+
+/* What one call of counters_add opened for an event. */
+struct tally_part {
+	size_t end; /* of its descriptors, which begin where the last part's end */
+	int escort; /* borrowed from `escorts`, or -1 */
+	bool starts_at_exec;
 };
 
 /* One event, with all the descriptors that count it. */
@@ -23,13 +31,15 @@ struct tally {
 	size_t leader;	  /* the index of the first tally of its group, or its own */
 	bool was_split;	  /* it had to leave that group, for lack of counters */
 	bool is_partial;  /* it misses the time that threads spend on some kinds of core */
-	bool starts_at_exec;
 	int_vec fds;
-	id_vec ends; /* for each call of counters_add, where its descriptors end */
+	VEC(struct tally_part) parts;
 };
 
 struct counters {
 	VEC(struct tally) tallies;
+
+	/* Counters of page faults that need no turns: they tell if and how long the threads ran. */
+	int_vec escorts;
 	bool is_usual; /* the events are bprof's choice */
 
 	/* Set before counters_add: count on each CPU apart, and write a record as a thread ends. */
@@ -59,6 +69,9 @@ void counters_close(struct counters *counters);
 
 /* Close them all for good, and report them as not measured. */
 void counters_give_up(struct counters *counters);
+
+/* The same for one of them. Takes over the error. */
+void tally_give_up(struct tally *tally, struct error *why);
 
 void counters_switch(const struct counters *counters, bool on);
 

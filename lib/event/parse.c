@@ -7,7 +7,7 @@
 #include <linux/hw_breakpoint.h>
 #include <stdio.h>
 
-#define MODIFIERS "ukhIGHpPDeW"
+#define MODIFIERS "ukhIGHpPDeWS"
 
 enum { MOST_EVENTS = 1000 };
 
@@ -168,30 +168,32 @@ static struct error *explain_unknown(const char *name)
 }
 
 /*
- * NAME[:MODIFIERS]. Tracepoints and native names hold colons too, and a unit mask may be spelt like
- * a modifier, as in L2_LINES_IN:I. So the part after the last colon is a modifier if it surely is
- * one, or if the name cannot be found with it.
+ * NAME[:MODIFIERS]. Tracepoints and native names hold colons too; a unit mask may be spelt like a
+ * modifier, as in L2_LINES_IN:I, and a native event like a generic one, as in L1D:REPLACEMENT. So
+ * where it is in doubt, the last part is taken for modifiers only if the whole is no name.
  */
 static struct error *find_and_split(char *text, event_vec *found, const char **modifiers)
 {
 	char *colon = strrchr(text, ':');
-	struct error *error = NULL;
 	struct event known;
 
-	if (colon) {
-		*colon = '\0';
-		if (is_made_of(colon + 1, "ukpP") || generic_find(text, &known) ||
-		    find_raw(text, &known)) {
-			*modifiers = colon + 1;
-			return find_name(text, found);
-		}
-		*colon = ':';
-	}
-	error = find_name(text, found);
-	if (!error || !colon || !is_made_of(colon + 1, MODIFIERS))
-		return error;
-	error_free(error);
+	if (!colon)
+		return find_name(text, found);
 	*colon = '\0';
+
+	bool follows_name = generic_find(text, &known) || find_raw(text, &known);
+	bool has_their_letters = is_made_of(colon + 1, MODIFIERS);
+
+	if (!(follows_name && has_their_letters) && !is_made_of(colon + 1, "ukpP")) {
+		*colon = ':';
+
+		struct error *error = find_name(text, found);
+
+		if (!error || !(follows_name || has_their_letters))
+			return error;
+		error_free(error);
+		*colon = '\0';
+	}
 	*modifiers = colon + 1;
 	return find_name(text, found);
 }
@@ -311,17 +313,34 @@ static struct error *parse_sequence(const char **list, bool in_group, event_vec 
 	}
 }
 
-/* Names are keys in the output. */
-static struct error *check_distinct(const event_vec *events)
+static bool is_grouped(const event_vec *events, size_t i)
 {
-	vec_each(event, events)
-		for (const struct event *earlier = events->items; earlier < event; earlier++)
-			if (!strcmp(earlier->name, event->name))
-				return error_suggest(
-					error_new(EINVAL, "the event %s is given twice",
-						  event->name),
-					"name each event once, or call one something else, as in "
-					"cycles/name=again/");
+	return events->items[i].follows_leader ||
+	       (i + 1 < events->count && events->items[i + 1].follows_leader);
+}
+
+/* Names are keys in the output. An event that is in several groups becomes NAME#2 and so on. */
+static struct error *make_distinct(event_vec *events)
+{
+	for (size_t first = 0; first < events->count; first++) {
+		const char *name = events->items[first].name;
+		size_t copies = 1;
+
+		for (size_t i = first + 1; i < events->count; i++) {
+			char *other = events->items[i].name;
+			size_t length = strlen(other);
+
+			if (strcmp(other, name) != 0)
+				continue;
+			if (!is_grouped(events, first) && !is_grouped(events, i))
+				return error_with_fix(EINVAL,
+						      "name each event once, or call one something "
+						      "else, as in cycles/name=again/",
+						      "the event %s is given twice", name);
+			length = MIN(length, EVENT_NAME_SIZE - sizeof("#1000"));
+			snprintf(other + length, EVENT_NAME_SIZE - length, "#%zu", ++copies);
+		}
+	}
 	return NULL;
 }
 
@@ -331,5 +350,5 @@ struct error *event_parse(const char *list, event_vec *events)
 	if (*list)
 		return error_with_fix(EINVAL, "put commas between events, and braces around groups",
 				      "cannot read the list of events from '%.40s' on", list);
-	return check_distinct(events);
+	return make_distinct(events);
 }

@@ -31,6 +31,11 @@ static bool is_named(const struct event *event, const char *name)
 	return event->type == named.type && event->config == named.config;
 }
 
+bool ratio_has_top(const struct ratio *ratio, const struct event *event)
+{
+	return event_needs_core_pmu(event) && is_named(event, ratio->top);
+}
+
 static bool watch_the_same(const struct event *a, const struct event *b)
 {
 	return a->exclude_user == b->exclude_user && a->exclude_kernel == b->exclude_kernel &&
@@ -43,6 +48,6 @@ bool ratio_joins(const struct ratio *ratio, const struct event *top, const struc
 	/* A clock runs in user code and kernel alike, whatever it is told. */
 	if (event_is_clock(bottom) && (top->exclude_user || top->exclude_kernel))
 		return false;
-	return event_needs_core_pmu(top) && watch_the_same(top, bottom) &&
-	       is_named(top, ratio->top) && is_named(bottom, ratio->bottom);
+	return watch_the_same(top, bottom) && ratio_has_top(ratio, top) &&
+	       is_named(bottom, ratio->bottom);
 }

@@ -20,5 +20,7 @@ struct ratio {
 /* The most telling first. It ends with an empty row. */
 extern const struct ratio ratios[];
 
+bool ratio_has_top(const struct ratio *ratio, const struct event *event);
+
 /* Whether the events are the ratio's, and watch the same code on the same cores. */
 bool ratio_joins(const struct ratio *ratio, const struct event *top, const struct event *bottom);

@@ -35,12 +35,23 @@ static struct reading read_descriptor(int fd)
 
 struct reading tally_read_part(const struct tally *tally, size_t call)
 {
-	struct reading sum = { .is_void = call >= tally->ends.count };
+	if (call >= tally->parts.count)
+		return (struct reading){ .is_void = true };
 
-	if (sum.is_void)
-		return sum;
-	for (size_t i = call ? tally->ends.items[call - 1] : 0; i < tally->ends.items[call]; i++)
+	const struct tally_part *part = &tally->parts.items[call];
+	struct reading escort =
+		part->escort < 0 ? (struct reading){ .value = 1 } : read_descriptor(part->escort);
+	struct reading sum = { 0 };
+
+	for (size_t i = call ? part[-1].end : 0; i < part->end; i++)
 		reading_merge(&sum, read_descriptor(tally->fds.items[i]));
+
+	/* Some kernels forget how long an event has waited for a counter when its thread ends. */
+	sum.enabled = MAX(sum.enabled, escort.enabled);
+
+	/* Every program faults as it starts, so this one was set-id and has shed its counters. */
+	sum.was_shed = part->starts_at_exec && !escort.value;
+	sum.is_void |= sum.was_shed;
 	return sum;
 }
 
@@ -48,17 +59,15 @@ struct reading tally_read(const struct tally *tally)
 {
 	struct reading sum = { .is_void = !tally->fds.count };
 
-	for (size_t call = 0; call < tally->ends.count; call++) {
+	for (size_t call = 0; call < tally->parts.count; call++) {
 		struct reading part = tally_read_part(tally, call);
 
 		sum.value += part.value;
 		sum.enabled += part.enabled;
 		sum.running += part.running;
 		sum.is_void |= part.is_void;
+		sum.was_shed |= part.was_shed;
 	}
-
-	/* The program was set-id, or no counter was free for pinning: its clock never started. */
-	sum.is_void |= !sum.enabled && (tally->starts_at_exec || tally->event.pinned);
 	return sum;
 }
 

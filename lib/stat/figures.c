@@ -82,6 +82,7 @@ static struct figure figure_of(const struct counters *counters, size_t index,
 
 		if (one.state != COUNT_MEASURED) {
 			figure.state = one.state;
+			figure.was_shed = reading.was_shed;
 			continue;
 		}
 		moments_add(&values, (double)one.value);
@@ -114,6 +115,20 @@ static bool had_same_turns(const struct figure *a, const struct figure *b)
 	return a->tally->leader == b->tally->leader && !a->tally->was_split && !b->tally->was_split;
 }
 
+/* One of the same group, if there is a choice. */
+static const struct figure *find_bottom(const struct figures *figures, const struct ratio *ratio,
+					const struct figure *top)
+{
+	const struct figure *found = NULL;
+
+	vec_each(bottom, &figures->events)
+		if (bottom->runs && top->tally->is_partial == bottom->tally->is_partial &&
+		    (!found || bottom->tally->leader == top->tally->leader) &&
+		    ratio_joins(ratio, &top->tally->event, &bottom->tally->event))
+			found = bottom;
+	return found;
+}
+
 static void add_ratio(struct figures *figures, const struct ratio *ratio, struct figure *top)
 {
 	static const struct {
@@ -129,17 +144,14 @@ static void add_ratio(struct figures *figures, const struct ratio *ratio, struct
 		[RATIO_GIGAHERTZ] = { "gigahertz", " GHz", 1 },
 	};
 
-	vec_each(bottom, &figures->events) {
-		if (!bottom->runs || top->tally->is_partial != bottom->tally->is_partial ||
-		    !ratio_joins(ratio, &top->tally->event, &bottom->tally->event))
-			continue;
+	const struct figure *bottom = find_bottom(figures, ratio, top);
+
+	if (bottom)
 		add_quotient(top,
 			     (struct quotient){ kinds[ratio->kind].key, kinds[ratio->kind].words,
 						kinds[ratio->kind].factor * top->value.mean /
 							bottom->value.mean,
 						!had_same_turns(top, bottom) });
-		return;
-	}
 }
 
 static void add_time(struct moments *moments, uint64_t nanoseconds)
@@ -171,7 +183,8 @@ struct figures figures_of(const struct counters *counters, const struct measurem
 				     (struct quotient){ "cpus", " CPUs",
 							figure->value.mean / wall.mean, false });
 		for (const struct ratio *ratio = ratios; ratio->top; ratio++)
-			add_ratio(&figures, ratio, figure);
+			if (ratio_has_top(ratio, &figure->tally->event))
+				add_ratio(&figures, ratio, figure);
 	}
 	return figures;
 }

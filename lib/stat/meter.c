@@ -8,11 +8,6 @@
 
 enum { MOST_ATTACH_TRIES = 5 };
 
-static bool counts_child(const struct meter *meter)
-{
-	return !stat_attaches(meter->options) && !stat_counts_system(meter->options);
-}
-
 /* An event that the machine lacks is no failure; being allowed none of those that it has is one. */
 static struct error *check_some_count(const struct counters *counters)
 {
@@ -40,7 +35,8 @@ static void choose_counters(struct meter *meter)
 	for (size_t i = stat_counts_system(meter->options); i < COUNT_OF(usual); i++)
 		vec_push(&events, event_named(usual[i]));
 	counters_choose(&meter->counters, asked->count ? asked : &events);
-	meter->counters.reports_exits = meter->options->per_thread && counts_child(meter);
+	meter->counters.reports_exits =
+		meter->options->per_thread && stat_counts_child(meter->options);
 }
 
 static void warn_of_children(struct meter *meter, pid_t pid)
@@ -158,7 +154,7 @@ static bool read_cpu_split(const struct meter *meter, struct cpu_split *split)
 
 struct error *meter_begin(struct meter *meter, pid_t child)
 {
-	if (counts_child(meter)) {
+	if (stat_counts_child(meter->options)) {
 		counters_add(&meter->counters, THREAD(child), -1, true);
 		map_free(&meter->processes);
 		map_set(&meter->processes, (uint64_t)child, true);
@@ -173,10 +169,10 @@ struct error *meter_begin(struct meter *meter, pid_t child)
 
 	meter->times = (struct cpu_times){ 0 };
 	profile_run(&meter->notes)->user = profile_run(&meter->notes)->system = NOT_MEASURED;
-	if (!counts_child(meter))
+	if (!stat_counts_child(meter->options))
 		read_cpu_split(meter, &meter->times.at_start);
 	meter->began = sys_now();
-	if (!counts_child(meter))
+	if (!stat_counts_child(meter->options))
 		counters_switch(&meter->counters, true);
 	return NULL;
 }
@@ -228,7 +224,7 @@ static void settle_times(struct meter *meter, const struct child *child, struct 
 
 	if (!stat_counts_system(meter->options))
 		counters_read(&meter->counters, &meter->notes);
-	if (counts_child(meter) && !child->pid) {
+	if (stat_counts_child(meter->options) && !child->pid) {
 		cpu_times_update(&meter->times, usage, &meter->notes);
 		cpu_times_settle(usage, &meter->notes);
 	} else {

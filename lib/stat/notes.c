@@ -49,25 +49,20 @@ static bool was_split(const struct figure *figure)
 	return figure->tally->was_split;
 }
 
+static bool was_shed(const struct figure *figure)
+{
+	return figure->state == COUNT_NOT_COUNTED && figure->was_shed;
+}
+
 static bool is_partial(const struct figure *figure)
 {
-	return figure->tally->is_partial && figure->share < 1 && !figure->tally->refusal;
-}
-
-static bool is_uncounted(const struct figure *figure)
-{
-	return figure->state == COUNT_NOT_COUNTED && !is_partial(figure);
-}
-
-/* A software event needs no counter, so it can only have been dropped. */
-static bool was_dropped(const struct figure *figure)
-{
-	return is_uncounted(figure) && !event_needs_core_pmu(&figure->tally->event);
+	return figure->tally->is_partial && figure->share < 1 && !figure->tally->refusal &&
+	       !was_shed(figure);
 }
 
 static bool had_no_turn(const struct figure *figure)
 {
-	return is_uncounted(figure) && !was_dropped(figure);
+	return figure->state == COUNT_NOT_COUNTED && !is_partial(figure) && !was_shed(figure);
 }
 
 static const struct {
@@ -94,9 +89,9 @@ static const struct {
 	  "keep it to one kind of core with taskset" },
 	{ had_no_turn, "not-counted", "the kernel never had a counter free for",
 	  "ask for fewer events or run for longer; sysctl kernel.nmi_watchdog=0 frees one more" },
-	{ was_dropped, "not-counted",
-	  "the program is set-id or unreadable, or a group never ran: nothing was counted for",
-	  "run bprof as root, or leave out the braces" },
+	{ was_shed, "not-counted",
+	  "the program is set-id or unreadable, so the kernel took away the counters for",
+	  "run bprof as root" },
 };
 
 /* One note for each fix: a thousand tracepoints are refused for one reason. */
@@ -115,6 +110,20 @@ static void explain_refusals(const struct counters *counters, struct profile *no
 	}
 }
 
+/* The kernel's own account of the CPU time includes children that have shed their counters. */
+static void explain_lost_children(struct meter *meter, const struct measurement *run)
+{
+	uint64_t watched = 0;
+
+	vec_each(reading, &run->readings)
+		watched = MAX(watched, reading->is_void ? 0 : reading->enabled);
+	if (watched && run->user != NOT_MEASURED &&
+	    run->user + run->system > 2 * watched + 100 * MILLISECOND)
+		profile_warn(&meter->notes, "partly-counted",
+			     "if it starts set-id programs such as sudo, run bprof as root",
+			     "the counts cover less than half of the program's CPU time");
+}
+
 void meter_explain(struct meter *meter, const measurement_vec *runs)
 {
 	AUTO(figures_free)
@@ -128,4 +137,6 @@ void meter_explain(struct meter *meter, const measurement_vec *runs)
 				     causes[i].message, names);
 	}
 	explain_refusals(&meter->counters, &meter->notes);
+	if (stat_counts_child(meter->options))
+		explain_lost_children(meter, runs->items);
 }

@@ -53,6 +53,7 @@ struct figure {
 	double share;	       /* of the time, that it really counted */
 	uint64_t running;      /* nanoseconds */
 	bool is_scaled;
+	bool was_shed; /* as in struct reading */
 	struct quotient quotients[3];
 	size_t quotient_count;
 };

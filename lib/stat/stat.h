@@ -34,6 +34,11 @@ static inline bool stat_counts_system(const struct stat_options *options)
 	return options->everything || options->cgroup;
 }
 
+static inline bool stat_counts_child(const struct stat_options *options)
+{
+	return !stat_attaches(options) && !stat_counts_system(options);
+}
+
 struct stat_session;
 
 /* The options are borrowed. */

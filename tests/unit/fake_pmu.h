@@ -132,6 +132,7 @@ static struct {
 	bool has_watchdog;		 /* which holds one counter */
 	int paranoid;			 /* see fake_set_paranoid */
 	int refusal;			 /* an errno for every perf_event_open */
+	bool forgets_waiting; /* an event is enabled only where it runs, as for threads that end */
 	size_t sysfs_reads;
 	struct fake_event events[FAKE_DESCRIPTORS]; /* by descriptor */
 	int descriptors;			    /* one past the highest used */
@@ -360,7 +361,8 @@ static inline ssize_t fake_read_event(int fd, void *values, size_t size)
 				: 0;
 
 		words[0] += (uint64_t)(running * rate + 0.5);
-		words[1] += is_here || event->is_of_thread ? fake.time_on_cpu[cpu] : 0;
+		if (fake.forgets_waiting ? running > 0 : is_here || event->is_of_thread)
+			words[1] += fake.time_on_cpu[cpu];
 		words[2] += (uint64_t)(running + 0.5);
 	}
 	memcpy(values, words, size);

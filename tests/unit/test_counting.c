@@ -159,6 +159,15 @@ TEST(any_mix_of_events_on_any_number_of_counters_finds_the_truth)
 	}
 }
 
+TEST(an_event_may_be_in_several_groups)
+{
+	fake_play(&fake_amd);
+	fake.machine.cores[0].counters = 2;
+	count("{instructions,cycles},{instructions,cache-misses}");
+	assert_count("instructions#2", 10.0 * RUN, true);
+	assert_ratio("cache-misses", 0, 0.5, false);
+}
+
 TEST(a_group_that_is_too_large_is_split)
 {
 	fake_play(&fake_amd);
@@ -225,9 +234,12 @@ TEST(a_hybrid_that_multiplexes_is_scaled_after_the_sum)
 	fake_play(&fake_intel_hybrid);
 	spread_over_kinds_of_core();
 	fake.machine.cores[0].counters = fake.machine.cores[1].counters = 2;
-	count("cycles,instructions,branches,branch-misses");
-	assert_count("instructions", RUN / 3.0 * (10 + 10 + 2), true);
-	assert_shows("(scaled from 50.0% of the time)");
+	for (int forgets = 0; forgets <= 1; forgets++) {
+		fake.forgets_waiting = forgets;
+		count("cycles,instructions,branches,branch-misses");
+		assert_count("instructions", RUN / 3.0 * (10 + 10 + 2), true);
+		assert_shows("(scaled from 50.0% of the time)");
+	}
 }
 
 TEST(one_kind_of_core_is_not_scaled_up_to_the_whole_run)
@@ -258,7 +270,7 @@ TEST(a_recording_sums_the_kinds_of_core_too)
 	spread_over_kinds_of_core();
 	profile_init(&profile);
 	counters_init(&counters);
-	assert_int_equal(counters_per_thread(&counters), 3 + 2 * 6);
+	assert_int_equal(counters_per_thread(&counters), 3 + 2 * 6 + 1);
 	counters_add(&counters, THREAD(0), -1, false);
 	counters_read(&counters, &profile);
 	assert_int_equal(profile_counter(&profile, "instructions"), RUN / 3 * (10 + 10 + 2));
@@ -341,6 +353,7 @@ int main(void)
 					  forget_run),
 		cmocka_unit_test_teardown(
 			any_mix_of_events_on_any_number_of_counters_finds_the_truth, forget_run),
+		cmocka_unit_test_teardown(an_event_may_be_in_several_groups, forget_run),
 		cmocka_unit_test_teardown(a_group_that_is_too_large_is_split, forget_run),
 		cmocka_unit_test_teardown(not_counted_and_not_supported_and_zero_differ,
 					  forget_run),
