@@ -111,7 +111,7 @@ static void write_meta(struct scribe *scribe)
 	json_string(json, "time", "ms");
 	json_string(json, "eventDelay", "ms");
 	json_string(json, "threadCPUDelta",
-		    view_metric(scribe->view)->unit == UNIT_NANOSECONDS ? "ns"
+		    view_metric(scribe->view)->unit == UNIT_NANOSECONDS ? "\u00b5s"
 									: "variable CPU cycles");
 	json_close(json, '}');
 	fill_column(json, "markerSchema", 0, NULL);
@@ -264,12 +264,18 @@ static void write_symbols(struct scribe *scribe)
 	json_close(json, '}');
 }
 
+/* In microseconds, or in thousands of cycles, which the viewer only compares with each other. */
+static bool shows_cpu_use(const struct scribe *scribe)
+{
+	return view_metric(scribe->view)->traits & METRIC_CPU_TIME &&
+	       scribe->weighing != WEIGH_SAMPLES;
+}
+
 static void write_samples(struct scribe *scribe, const struct track *track)
 {
 	enum metric_unit unit = track_unit(scribe->profile, track, scribe->weighing);
 	void (*add_weight)(struct json *, const char *, uint64_t) =
 		unit == UNIT_NANOSECONDS ? json_millionths : json_uint;
-	const struct sample *samples = scribe->profile->samples.items;
 	const uint32_t *nodes = scribe->stacks.node_of_sample.items;
 	const struct moment *rows = track->moments.items;
 	size_t end = track->moments.count;
@@ -281,14 +287,12 @@ static void write_samples(struct scribe *scribe, const struct track *track)
 		    unit == UNIT_NANOSECONDS ? "tracing-ms"
 		    : unit == UNIT_BYTES     ? "bytes"
 					     : "samples");
-	COLUMN(json, "weight", 0, end,
-	       add_weight(json, NULL, weigh(&samples[rows[row].sample], scribe->weighing)));
+	COLUMN(json, "weight", 0, end, add_weight(json, NULL, rows[row].weight));
 	COLUMN(json, "stack", 0, end,
 	       add_optional(json, nodes[rows[row].sample], nodes[rows[row].sample] - 1));
-	if (track->metric == scribe->view->metric &&
-	    view_metric(scribe->view)->traits & METRIC_CPU_TIME)
+	if (track->metric == scribe->view->metric && shows_cpu_use(scribe))
 		COLUMN(json, "threadCPUDelta", 0, end,
-		       json_uint(json, NULL, samples[rows[row].sample].value));
+		       json_uint(json, NULL, (rows[row].weight + 500) / 1000));
 	COLUMN(json, "timeDeltas", 0, end,
 	       json_millionths(json, NULL,
 			       coarse(rows[row].time) - (row ? coarse(rows[row - 1].time) : 0)));
@@ -307,7 +311,7 @@ static void find_markers(const struct scribe *scribe, const struct track *track,
 
 		if (moment != vec_last(&track->moments))
 			end = MIN(end, coarse(moment[1].time));
-		for (uint32_t region = profile->samples.items[moment->sample].region; region;
+		for (uint32_t region = moment->region; region;
 		     region = profile->regions.items[region].parent) {
 			size_t number = map_get(&latest, region);
 

@@ -53,8 +53,7 @@ static void find_runs(const struct scribe *scribe, const struct track *track, ru
 
 		if (!runs->count || vec_last(runs)->path != path)
 			vec_push(runs, { .path = path });
-		vec_last(runs)->weight += weigh(&scribe->profile->samples.items[moment->sample],
-						scribe->options->weight);
+		vec_last(runs)->weight += moment->weight;
 	}
 }
 

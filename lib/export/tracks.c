@@ -39,7 +39,9 @@ void tracks_find(const struct view *view, enum weighing weighing, bool by_thread
 		struct track *track = &tracks->items[number - 1];
 
 		track->total += weigh(sample, weighing);
-		vec_push(&track->moments, { sample->time, sample - view->profile->samples.items });
+		vec_push(&track->moments,
+			 { sample->time, weigh(sample, weighing),
+			   sample - view->profile->samples.items, sample->region });
 	}
 	if (!tracks->count)
 		vec_push(tracks, { .metric = chosen });

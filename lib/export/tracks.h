@@ -3,9 +3,12 @@
 
 #include "export/export.h"
 
+/* With copies of what is read most, as the samples of a track lie far apart. */
 struct moment {
 	uint64_t time;
-	size_t sample;
+	uint64_t weight;
+	uint32_t sample;
+	uint32_t region;
 };
 
 struct track {
