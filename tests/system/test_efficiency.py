@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from support import Recording, only
+from support import Recording, alone, only
 from synthetic import CPU, FAULTS, Call, Metric, Synthetic
 
 pytestmark = only("sanitized")
@@ -121,3 +121,25 @@ def test_branches_are_not_measured_without_records(bprof):
 def test_branch_records_are_refused_without_the_hardware(bprof, option):
     assert "leave out" in bprof.refuses("record", *option, "true", status=125, saying="LBR")
     assert not (bprof.folder / "bprof.data").exists()
+
+
+@alone
+def test_on_the_hosts_own_pmu(bprof, build):
+    with_pmu = {"BPROF_NO_PMU": ""}
+    metrics = bprof.record("true", env=with_pmu).json()["metrics"]
+    if [metric["name"] for metric in metrics] != [metric.name for metric in USUAL]:
+        pytest.skip("this machine cannot sample cycles, instructions and both kinds of miss")
+    recording = bprof.record(build("bound.c"), env=with_pmu)
+    if {"event-not-sampled", "counter-taken"} & set(recording.warnings()):
+        pytest.skip("this machine's PMU opens events that it does not serve")
+    chase, toss, steady = (
+        recording.function(name, "--no-inline") for name in ("chase", "toss", "steady")
+    )
+
+    def per_cycle(function, metric):
+        return function["self_by_metric"][metric] / function["self"]
+
+    assert per_cycle(chase, "instructions") < per_cycle(steady, "instructions") / 2
+    assert per_cycle(chase, "cache-misses") > per_cycle(steady, "cache-misses")
+    assert per_cycle(toss, "branch-misses") > per_cycle(steady, "branch-misses")
+    assert recording.stacks().through("chase").share("main") > 0.9
