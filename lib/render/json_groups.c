@@ -56,10 +56,10 @@ static void add_processes(struct json *json, const struct report *report)
 
 	find_programs(report->view, &programs);
 
-	const struct program *end = programs.items + report_rows(report, programs.count);
+	program_vec shown = { programs.items, .count = report_rows(report, programs.count) };
 
 	json_open(json, "programs", '[');
-	for (const struct program *program = programs.items; program != end; program++) {
+	vec_each(program, &shown) {
 		json_open(json, NULL, '{');
 		json_string(json, "name", program->name);
 		json_uint(json, "processes", program->processes);
@@ -68,7 +68,7 @@ static void add_processes(struct json *json, const struct report *report)
 	}
 	json_close(json, ']');
 	json_open(json, "processes", '[');
-	for (const struct program *program = programs.items; program != end; program++)
+	vec_each(program, &shown)
 		for (size_t i = 0; i < report_rows(report, program->commands.count); i++)
 			add_command(json, report->profile, program->name,
 				    &program->commands.items[i]);
