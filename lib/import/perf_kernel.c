@@ -84,6 +84,16 @@ static bool name_kernel_proper(struct perf_replay *replay, uint32_t module, cons
 	return true;
 }
 
+/* The kernel takes longer to write out its list than a small recording takes to read. */
+static void use_quick_lookup(struct perf_replay *replay)
+{
+	struct binaries *binaries = &replay->ingest.binaries;
+
+	replay->kernel_lookup = kernel_lookup_open();
+	binaries->name_kernel_address = replay->kernel_lookup ? kernel_lookup_name : NULL;
+	binaries->kernel_context = replay->kernel_lookup;
+}
+
 static bool find_names(struct perf_replay *replay, uint32_t module)
 {
 	struct profile *profile = replay->profile;
@@ -99,6 +109,7 @@ static bool find_names(struct perf_replay *replay, uint32_t module)
 		/* That is how name_frames knows the running kernel. */
 		profile->modules.items[module].build_id =
 			profile_intern(profile, proc_boot_id(&boot_id));
+		use_quick_lookup(replay);
 		return true;
 	}
 	return (is_running && name_kernel_proper(replay, module, NULL)) ||

@@ -10,6 +10,7 @@ void perf_replay_free(struct perf_replay *replay)
 {
 	if (replay->has_begun)
 		ingest_free(&replay->ingest);
+	kernel_lookup_close(replay->kernel_lookup);
 	vec_free(&replay->losses);
 	map_free(&replay->counts);
 	map_free(&replay->inode_of_path);

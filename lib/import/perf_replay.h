@@ -3,6 +3,7 @@
 
 #include "import/perf_file.h"
 #include "ingest/ingest.h"
+#include "probe/kernel_lookup.h"
 
 /* Lost samples are told of twice: as a ring overflows, and by a newer perf in a sum at the end. */
 struct perf_losses {
@@ -32,6 +33,7 @@ struct perf_replay {
 	struct map inode_of_path;	/* the first that a listed build id was taken for */
 	struct map shared_paths;	/* those that then turned up with another */
 	struct kernel_text kernel;
+	struct kernel_lookup *kernel_lookup; /* or NULL */
 	uint64_t throttles;
 	buffer swapped;
 };

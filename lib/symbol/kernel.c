@@ -28,7 +28,7 @@ static void scan(FILE *list, const u64_vec *addresses, struct nearest *nearest)
 
 		/* The kernel proper comes first and in order; its modules follow, in none. */
 		size_t next = vec_count_up_to(addresses, start - 1);
-		bool is_code = strchr("tTwW", rest[1]) && !strstr(rest, "_etext");
+		bool is_code = strchr("tTwW", rest[1]) && strcmp(rest + 3, "_etext\n") != 0;
 
 		if (next == addresses->count && is_code && !strchr(rest, '[') &&
 		    start - *vec_last(addresses) < LONGEST_FUNCTION)
@@ -37,8 +37,11 @@ static void scan(FILE *list, const u64_vec *addresses, struct nearest *nearest)
 		    (start == nearest[next].start && *nearest[next].name))
 			continue;
 		nearest[next].start = start;
-		snprintf(nearest[next].name, sizeof(nearest->name), "%.*s",
-			 is_code ? (int)strcspn(rest + 3, "\t\n") : 0, rest + 3);
+
+		size_t length = is_code ? strcspn(rest + 3, "\t\n") : 0;
+
+		*(char *)mempcpy(nearest[next].name, rest + 3,
+				 MIN(length, sizeof(nearest->name) - 1)) = '\0';
 	}
 }
 
