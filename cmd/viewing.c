@@ -139,12 +139,16 @@ struct error *viewing_load(const struct command *command, const struct viewing *
 {
 	AUTO(status_line_clear) struct status_line status = { 0 };
 	AUTO_VEC text_vec paths = { 0 };
+	size_t piped = 0;
 
-	(void)command;
 	if (viewing->input || !*operands)
 		vec_push(&paths, viewing_path(viewing, operands));
 	while (*operands)
 		vec_push(&paths, *operands++);
+	vec_each(path, &paths)
+		piped += !strcmp(*path, "-");
+	if (piped > 1)
+		usage_failure(command, error_new(EINVAL, "standard input can be read only once"));
 	vec_push(&paths, NULL);
 	TRY(load_profiles(paths.items, profile,
 			  &(struct naming){ viewing->search, { status_line_naming, &status } }));

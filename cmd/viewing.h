@@ -35,7 +35,7 @@ const char *viewing_path(const struct viewing *viewing, char **operands);
 /* Apply --focus, --hide and the rest to a profile that was loaded by other means. */
 MUST_CHECK struct error *viewing_filter(const struct viewing *viewing, struct profile *profile);
 
-/* Load those files as one profile, and filter it. */
+/* Load those files as one profile, and filter it. Exits after wrong usage. */
 MUST_CHECK struct error *viewing_load(const struct command *command, const struct viewing *viewing,
 				      char **operands, struct profile *profile);
 
