@@ -126,6 +126,9 @@ struct error *trial_run(struct trial *trial)
 
 	struct error *error = warm_up(trial) ?: measure(trial);
 
+	if (error && error->code == ECHILD && trial->is_together)
+		return error_suggest(error,
+				     "if it cannot run beside the other, use --pairing apart");
 	if (error && error->code != ETIMEDOUT)
 		return error;
 	error_free(error);
