@@ -1,7 +1,7 @@
 /*
  * Three stages that strain different parts of the processor, one after the other.
- * Usage: stages UNITS [PERCENT [PAGES]]. parse has 25% of the work, and does PERCENT more than its
- * due. touch causes PAGES page faults.
+ * Usage: stages UNITS [PERCENT [PAGES]]. parse, a quarter or so of the work, does PERCENT more than
+ * its due. touch causes PAGES page faults.
  */
 #include <stdint.h>
 #include <stdio.h>

@@ -1,0 +1,167 @@
+"""`gate --budget` and `--write-budget`."""
+
+import json
+import xml.etree.ElementTree as xml
+
+import pytest
+from support import ROOT, only
+from synthetic import BYTES, CPU, CUT, HOSTILE_NAMES, MILLISECOND, Synthetic
+
+pytestmark = only("sanitized")
+FIXTURE = (ROOT / "tests/fixtures/version-1.budget").read_text()
+
+# By line of the fixture: what the profile below measures, and the limit.
+EXPECTED = {
+    4: (1.1e9, 1.5e9),
+    5: (1.2e9, 2e9),
+    6: (1e9, 60e9),
+    7: (0.1e9, 0.25e9),
+    8: (1100, 1200),
+    9: (7, 1000),
+    10: (1.5e9, 2e9),
+    11: (1e9, 1e9),
+    13: (30, 35),
+    14: (0.25e9, 0.3e9),
+    15: (40, 45),
+    16: (3, 10),
+    17: (0.02e9, 0.1e9),
+    20: (600 * 4096, 4 * 2**20),
+    21: (100 * 4096, 500e3),
+}
+
+
+def example(**options):
+    profile = Synthetic(CPU, BYTES, **options)
+    profile.add("main;parse", 300)
+    profile.add("main;Vec<T>::push;Vec<T>::push;grow", 250)
+    profile.add("main;json::read", 300)
+    profile.add("main;json::read;json::skip", 100)
+    profile.add("main;main::{closure#0}", 30)
+    profile.add("main;operator<", 20)
+    profile.add("main;parse", 100, metric=BYTES)
+    profile.add("main;grow", 500, metric=BYTES)
+    profile.wall, profile.user, profile.system = (n * MILLISECOND for n in (1200, 1000, 100))
+    profile.counter("page-faults", 1100)
+    profile.counter("context-switches", 7)
+    profile.counter("instructions", 1_500_000_000)
+    profile.counter("cache-misses")
+    return profile
+
+
+def prepare(bprof, budget, profile=None):
+    (profile or example()).write(bprof.folder / "bprof.data")
+    (bprof.folder / "b").write_bytes(budget if isinstance(budget, bytes) else budget.encode())
+
+
+def check(bprof, status):
+    return json.loads(bprof.run("gate", "--budget", "b", "--json", status=status).stdout)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        FIXTURE.encode(),
+        FIXTURE.replace("\n", " \r\n").encode("utf-8-sig"),
+        FIXTURE.replace("\n", "\r\n").encode("utf-16"),
+        FIXTURE.upper().replace(" ", "\t").rstrip().encode(),
+        FIXTURE.replace(" ", "\u00a0").replace("\n", "\r").encode(),
+    ],
+    ids=["plain", "bom-crlf", "utf-16", "capitals-tabs", "no-break-spaces"],
+)
+def test_format_1_however_it_was_saved(bprof, saved):
+    prepare(bprof, saved)
+    found = check(bprof, 0)
+    assert found["verdict"] == "pass"
+    assert {row["line"]: (row["measured"], row["limit"]) for row in found["limits"]} == EXPECTED
+
+
+def test_verdict_of_each_limit(bprof):
+    verdicts = {
+        "page-faults <= 1100": "pass",
+        "page-faults < 1100": "fail",
+        "page-faults <= 1099": "fail",
+        "self parse <= 30%": "pass",
+        "self parse <= 29%": "inconclusive",
+        "self parse <= 25%": "fail",
+        "self parse <= 250ms": "fail",
+        "cumulative json::* <= 40%": "pass",
+        "self Vec<T>::push <= 0 ms": "pass",
+        "cumulative main <= 90%": "fail",
+    }
+    prepare(bprof, "\n".join(verdicts))
+    assert [row["verdict"] for row in check(bprof, 1)["limits"]] == list(verdicts.values())
+    text = bprof.run("gate", "--budget", "b", "-o", "r.xml", "-o", "r.md", status=1).stdout
+    assert text.startswith("FAIL: bprof.data exceeds 5 of the 10 limits in b")
+    suite = xml.parse(bprof.folder / "r.xml").find("testsuite")
+    assert [case.get("name") for case in suite.findall("testcase[skipped]")] == ["self parse"]
+    assert len(suite.findall("testcase[failure]")) == int(suite.get("failures")) == 5
+    assert "| FAIL | 30.0% | 25.0% | 6 | `self parse` |" in (bprof.folder / "r.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("line", "saying"),
+    [
+        ("self parse_old <= 50%", "nothing matches parse_old"),
+        ("self pars <= 50%", "nothing matches pars"),
+        ("cache-misses <= 1M", "cache-misses was not measured"),
+        ("parse <= 10 ms", "parse was not measured"),
+        ("metric cycles\nself parse <= 5%", "cycles was not measured"),
+        ("wall <= 5", "has no unit"),
+        ("wall <= 5 MB", "not measured in mb"),
+        ("wall <= 5 parsecs", "not a unit"),
+        ("wall <= 1,5 s", "not an amount"),
+        ("wall <= 0,500 s", "not an amount"),
+        ("wall <= -1 s", "not an amount"),
+        ("wall <= 1e999 s", "not an amount"),
+        ("wall <= 5%", "percentage"),
+        ("wall >= 5 s", "no <="),
+        ("format 2", "reads format 1"),
+    ],
+)
+def test_mistake_is_an_error_with_its_line(bprof, line, saying):
+    prepare(bprof, f"# ours\r\nwall <= 1 h\r\n\r\n{line}\r\n")
+    first = bprof.run("gate", "--budget", "b", status=2).stderr.splitlines()[0]
+    assert f"b:{4 + line.count(chr(10))}: " in first and saying in first
+
+
+def test_files_that_are_no_budget(bprof):
+    for budget, saying in (("", "no limit"), ("# only\n", "no limit"), ("\n" * 10001, "at most")):
+        prepare(bprof, budget)
+        bprof.refuses("gate", "--budget", "b", status=2, saying=saying)
+    for path, saying in (("bprof.data", "not text"), ("/dev/zero", "not text"), ("c", "open")):
+        bprof.refuses("gate", "--budget", path, status=2, saying=saying)
+
+
+def test_what_may_be_too_low_does_not_pass(bprof):
+    prepare(bprof, "wall <= 1 h\nself parse <= 99%", example(traits=0))
+    assert {row["doubt"] for row in check(bprof, 3)["limits"]} == {"the recording is incomplete"}
+    profile = example()
+    profile.add([CUT, "grow"], 500)
+    prepare(bprof, "cumulative parse <= 30%\nself parse <= 30%", profile)
+    assert [row["verdict"] for row in check(bprof, 3)["limits"]] == ["inconclusive", "pass"]
+
+
+def test_empty_recording_passes_nothing(bprof):
+    bprof.record("-F", 99, "true")
+    for budget, status in (("wall <= 1 h", 3), ("self no_such <= 100%", 2)):
+        (bprof.folder / "b").write_text(budget)
+        done = bprof.run("gate", "--budget", "b", status=status)
+        assert "too few samples" in done.stdout + done.stderr
+    bprof.refuses("gate", "--write-budget", "b", status=2, saying="too few samples")
+
+
+def test_written_budget_holds_until_a_function_grows(bprof):
+    profile = example()
+    for name in [*HOSTILE_NAMES, "a #b", "operator<=", "[app+0x1234]"]:
+        profile.add(["main", name], 300)
+    prepare(bprof, "mine", profile)
+    bprof.run("gate", "--write-budget", "b", "--top", 0)
+    assert (bprof.folder / "b.old").read_text() == "mine"
+    names = {row["name"] for row in check(bprof, 0)["limits"]}
+    assert {"cpu-time", "page-faults", "parse", "a<b>&amp;c"} <= names
+    profile.add("main;parse", 400)
+    profile.write(bprof.folder / "bprof.data")
+    assert [row["name"] for row in check(bprof, 1)["limits"] if row["verdict"] != "pass"] == [
+        "parse"
+    ]
+    bprof.refuses("gate", "--write-budget", "bprof.data", status=2, saying="recording itself")

@@ -1,0 +1,216 @@
+"""`gate` running commands. Verdicts here rest on page faults, or on differences of several times."""
+
+import json
+import os
+import platform
+import signal
+import xml.etree.ElementTree as xml
+from pathlib import Path
+
+import pytest
+from support import ROOT, line_of, need, only, shell, wait_until
+
+FAULTS = ("--metric", "page-faults")
+
+
+@pytest.fixture
+def stages(build):
+    return build("stages.c")
+
+
+def gate(bprof, base, head, *options, status, **how):
+    done = bprof.run(
+        "gate", "--json", "--base", base, "--head", head, *options, status=status, **how
+    )
+    return json.loads(done.stdout)
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def test_fail_names_the_function_and_the_line(bprof, stages):
+    found = gate(bprof, f"{stages} 0 0 500", f"{stages} 0 0 1500", *FAULTS, status=1)
+    first, line = found["functions"][0], found["lines"][0]
+    assert found["verdict"] == "fail" and found["metric"] == dict(name="page-faults", unit="count")
+    assert found["head"] - found["base"] == pytest.approx(1000, rel=0.1)
+    assert 3 < found["interval_percent"][0] <= found["change_percent"]
+    assert found["change_percent"] <= found["interval_percent"][1]
+    assert first["name"] == "touch" and first["significant"]
+    assert first["change"] == pytest.approx(1000, rel=0.25)
+    assert line["line"] == line_of("stages.c", "[i * PAGE]") and "PAGE" in line["source"]
+
+
+@only("user")
+def test_cpu_time_is_the_default(bprof, stages):
+    arguments = ("--base", f"{stages} 8", "--head", f"{stages} 8 2000", "-o", "r.xml", "-o", "r.md")
+    text = bprof.run("gate", *arguments, status=1).stdout
+    assert text.startswith("FAIL: cpu-time +")
+    assert " parse " in text.partition("Regressed\n")[2].splitlines()[1]
+    assert "parse" in xml.parse(bprof.folder / "r.xml").find(".//failure").text
+    assert "| `parse` |" in (bprof.folder / "r.md").read_text()
+
+
+@only("sanitized")
+def test_limit_decides_between_pass_and_fail(bprof, stages):
+    sides = (f"{stages} 0 0 4000", f"{stages} 0 0 4800", "--no-functions", "--metric")
+    for metric in ("peak-memory", "minor-faults"):
+        assert gate(bprof, *sides, metric, "--max-regression", "5", status=1)["pairs"] < 30
+    assert gate(bprof, *sides, "faults", "--max-regression", "30%", status=0)["verdict"] == "pass"
+
+
+@only("user")
+def test_wall_time_sees_waiting(bprof):
+    found = gate(bprof, "true", "sleep 0.05", "--metric", "wall", "--no-functions", status=1)
+    assert found["pairing"] == "apart" and min(head for _, head in found["runs"]) >= 0.05e9
+
+
+@only("user")
+def test_pairs_are_in_random_order_after_a_warm_up(bprof):
+    options = (*FAULTS, "--max-regression", "1000", "--warmup", 40)
+    pairs = gate(bprof, "printf b >>log", "printf h >>log", *options, status=0)["pairs"]
+    log = (bprof.folder / "log").read_text()
+    assert len(log) == 2 * (40 + pairs)
+    assert {log[at : at + 2] for at in range(0, len(log), 2)} == {"bh", "hb"}
+
+
+@only("user")
+@pytest.mark.parametrize(
+    ("command", "reason"),
+    [("{} 80 && echo done >file", "may write files"), ("{0} 40 | {0} 40 | cat", "several")],
+)
+def test_commands_that_could_collide_are_kept_apart(bprof, stages, command, reason):
+    command = command.format(stages)
+    arguments = ("--base", command, "--head", command, "--max-regression", 1000)
+    text = " ".join(bprof.run("gate", *arguments).stdout.split())
+    assert "one side after the other because" in text
+    assert reason in text or not Path("/proc/thread-self/children").exists()
+
+
+@only("user")
+def test_together_means_at_once_on_one_cpu(bprof):
+    """Neither side can end unless the other has opened the pipe."""
+    os.mkfifo(bprof.folder / "pipe")
+    (bprof.folder / "pipe").chmod(0o666)
+    cpus = "$(grep Cpus_allowed_list /proc/self/status)"
+    sides = (f'echo "{cpus}" >pipe', f'[ "$(cat pipe)" = "{cpus}" ] && [ $(nproc) = 1 ]')
+    options = (*FAULTS, "--pairing", "together", "--max-regression", 10000, "--warmup", 0)
+    assert gate(bprof, *sides, *options, status=0)["pairing"] == "together"
+
+
+@only("sanitized")
+@pytest.mark.parametrize(
+    ("head", "saying"),
+    [
+        ("echo it broke >&2; exit 3", "  | it broke\nbprof: the head command failed with status 3"),
+        ("kill -KILL $$", "the head command was killed"),
+        ("./missing", "status 127"),
+        ("echo >>runs; [ $(wc -l <runs) != 5 ]", "status 1"),
+    ],
+)
+def test_command_that_fails_is_an_error(bprof, head, saying):
+    done = bprof.run("gate", "--json", "--base", "true", "--head", head, status=2)
+    assert saying in done.stderr and not done.stdout
+
+
+@only("sanitized")
+def test_time_runs_out(bprof):
+    hang = "sleep 1000 & echo $! >>pids; wait"
+    found = gate(bprof, hang, hang, "--max-time", "0.3", status=3)
+    assert (found["verdict"], found["change_percent"], found["pairs"]) == ("inconclusive", None, 0)
+    pids = bprof.folder / "pids"
+    wait_until(lambda: not pids.exists() or not any(map(is_alive, pids.read_text().split())))
+
+    # A few pairs are quick, and the next never ends.
+    found = gate(
+        bprof, "true", "echo >>n; [ $(wc -l <n) != 4 ] || sleep 99", "--max-time", 1, status=3
+    )
+    assert found["pairs"] <= 2 and found["interval_percent"] == [None, None]
+    assert found["seconds_needed"] or not found["pairs"]
+
+
+@only("user")
+def test_decides_without_perf_event_open(bprof, build, stages):
+    number = {"x86_64": 298, "aarch64": 241}[platform.machine()]
+    under = (build("deny.c"), number)
+    found = gate(bprof, f"{stages} 0", f"{stages} 0 0 1000", *FAULTS, status=1, under=under)
+    (warning,) = found["warnings"]
+    assert not found["functions"] and "cannot name functions" in warning["message"]
+    assert "seccomp" in warning["fix"]
+    arguments = ("gate", "--base", "true", "--head", "true", "--metric", "minor-faults")
+    bprof.refuses(*arguments, status=2, saying="seccomp", under=under)
+
+
+@only("sanitized")
+def test_wrong_usage(bprof):
+    both = ("--base", "touch ran", "--head", "true")
+    for arguments, saying in (
+        ((), "give one of"),
+        (("--base", "true"), "need each other"),
+        ((*both, "100"), "belongs to no option"),
+        ((*both, "--max-regression", "nan"), "percentage"),
+        ((*both, "--metric", "speed"), "speed"),
+        ((*both, "--focus", "f"), "filters"),
+        ((*both, "--metric", "wall", "--pairing", "together"), "wall time"),
+        ((*both, "-o", "no/such.json"), "no/such.json"),
+        (("--git", "HEAD"), "needs a command"),
+    ):
+        bprof.refuses("gate", *arguments, status=2, saying=saying)
+    assert not (bprof.folder / "ran").exists()
+
+
+class Repository:
+    """Its one commit touches 500 pages, by a number in a header."""
+
+    def __init__(self, bprof):
+        need("git", "gcc")
+        self.top, self.scratch = bprof.folder / "the repo", bprof.folder / "tmp"
+        (self.top / "src").mkdir(parents=True)
+        self.scratch.mkdir()
+        source = (ROOT / "tests/programs/stages.c").read_text()
+        (self.top / "src/s.c").write_text(source.replace("argc > 3 ? atol(argv[3]) : 0", "PAGES"))
+        (self.top / "src/pages.h").write_text("#define PAGES 500\n")
+        self.git("init", "-q")
+        self.git("add", ".")
+        self.git("-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-qm", "1")
+        self.under = ("env", "-C", self.top / "src", f"TMPDIR={self.scratch}")
+
+    def git(self, *arguments):
+        return shell("git", "-C", self.top, *arguments, env={"PATH": "/usr/bin:/bin"})
+
+    def state(self):
+        paths = [path for path in self.top.rglob("*") if path.is_file()]
+        return {path: path.read_bytes() for path in paths}, list(self.scratch.iterdir())
+
+
+@only("sanitized")
+def test_git_judges_the_checkout_as_it_is_and_leaves_it_so(bprof):
+    repository = Repository(bprof)
+    (repository.top / "src/pages.h").write_text('#include "new.h"\n')
+    (repository.top / "src/new.h").write_text("#define PAGES 1500\n")
+    before = repository.state()
+    build = ("--build", "gcc -O2 -g -include pages.h s.c -o s")
+    arguments = ("gate", "--json", *FAULTS, "--git", "HEAD", *build, "--", repository.top / "src/s")
+    found = json.loads(bprof.run(*arguments, 0, status=1, under=repository.under).stdout)
+    assert (found["functions"][0]["name"], found["functions"][0]["file"]) == ("touch", "src/s.c")
+    assert repository.state() == before
+
+
+@only("sanitized")
+def test_git_tidies_up_after_errors_and_signals(bprof):
+    repository = Repository(bprof)
+    before, how = repository.state(), dict(status=2, under=repository.under)
+    bprof.refuses("gate", "--git", "nowhere", "true", saying="no commit 'nowhere'", **how)
+    done = bprof.run("gate", "--git", "HEAD", "--build", "echo no rule; false", "true", **how)
+    assert "| no rule" in done.stderr and "the build of the base failed" in done.stderr
+
+    pid = bprof.folder / "pid"
+    command = f"echo $$ >{pid}.new; mv {pid}.new {pid}; exec sleep 1000"
+    process = bprof.start("gate", "--git", "HEAD", command, under=repository.under)
+    wait_until(pid.exists)
+    process.terminate()
+    bprof.finish(process, status=-signal.SIGTERM)
+    assert not is_alive(int(pid.read_text())) and repository.state() == before
