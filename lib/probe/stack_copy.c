@@ -256,9 +256,3 @@ void stack_copier_skip_frame(struct stack_copier *copier, uint64_t low, uint64_t
 	map_set(&copier->noted_frames, first_page, (return_address + high) ?: 1);
 	bpf_map_update_elem(copier->huge_frames_fd, &first_page, &frame, BPF_ANY);
 }
-
-void stack_copier_note_frame(struct stack_copier *copier, uint64_t low, uint64_t high,
-			     uint64_t return_address)
-{
-	stack_copier_skip_frame(copier, low, high, high - 8, return_address);
-}

@@ -27,7 +27,5 @@ double stack_copier_release(struct stack_copier *copier, uint64_t time);
 /* Tell of a huge frame from `low` to `high`, so that its inside is not copied again. */
 void stack_copier_skip_frame(struct stack_copier *copier, uint64_t low, uint64_t high,
 			     uint64_t return_slot, uint64_t return_address);
-void stack_copier_note_frame(struct stack_copier *copier, uint64_t low, uint64_t high,
-			     uint64_t return_address);
 
 enum { HUGE_FRAME_BYTES = 32 * KIB };

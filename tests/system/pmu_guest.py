@@ -26,7 +26,7 @@ PREAMBLE = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 export PATH=/bin
 mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev; cd /tmp
-as_user() { su nobody -c "$*"; }
+as_user() { su nobody -c 'exec "$0" "$@"' -- "$@"; }
 set_kernel() { echo "$2" > "/proc/sys/kernel/$1"; }
 second_cpu() { echo "$1" > /sys/devices/system/cpu/cpu1/online; }
 """
@@ -54,6 +54,7 @@ def boot(script, files):
     """What the script printed. `files` maps paths in the guest to files here."""
     files = {"/bin/bprof": BPROF, "/bin/busybox": SYSTEM / "bin/busybox", **files}
     files |= {f"/lib/{name}": path for name, path in libraries_of(BPROF, {}).items()}
+    files["/lib/libpfm.so.4"] = SYSTEM / "usr/lib/aarch64-linux-gnu/libpfm.so.4"
     contents = {Path(path): Path(source).read_bytes() for path, source in files.items()}
     contents[Path("/etc/passwd")] = b"nobody:x:65534:65534::/tmp:/bin/sh\n"
     contents[Path("/init")] = f"{PREAMBLE}\n{script}\npoweroff -f\n".encode()
