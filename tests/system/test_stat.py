@@ -273,7 +273,9 @@ def test_the_hosts_own_pmu(bprof, build):
         stat(bprof, "-e", events, program, rounds, env={"BPROF_NO_PMU": ""})
         for rounds in (10_000_000, 110_000_000)
     )
-    if any(each["status"] != "counted" or each["scaled"] for each in long["events"] + short["events"]):
+    if any(
+        each["status"] != "counted" or each["scaled"] for each in long["events"] + short["events"]
+    ):
         pytest.skip("this machine has no PMU, or too few free counters")
     more = {name: long["counters"][name] - count for name, count in short["counters"].items()}
     assert more["instructions:u"] == pytest.approx(200_000_000, rel=0.01)
