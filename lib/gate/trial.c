@@ -6,8 +6,10 @@
 enum {
 	SHORTEST_SHARED_RUN = 20 * MILLISECOND, /* several of the scheduler's turns */
 	MOST_WAITS = 12,			/* a shell or two, starting a program */
-	REHEARSALS = 2,
+	MOST_LOOKS = 3,
 };
+
+static const char failed_together[] = "the commands fail side by side";
 
 void trial_free(struct trial *trial)
 {
@@ -39,28 +41,49 @@ static const char *objection_to_sharing(const struct job *job)
 	return job->usage.ru_nvcsw > MOST_WAITS ? "a command waits for something" : NULL;
 }
 
+/* One pair, apart. If `may_share`, it also sets why_apart. */
+static struct error *warm_up_once(struct trial *trial, bool may_share, double *cpu_time)
+{
+	AUTO(pair_free) struct pair pair;
+	uint64_t began = sys_now();
+
+	pair_init(&pair, trial->options->programs);
+	for (enum side side = 0; side < SIDES; side++)
+		pair.jobs[side].is_studied = may_share;
+	TRY(run(trial, &pair, false));
+	trial->pair_time = sys_now() - began;
+	*cpu_time = cpu_time_of(&pair);
+	if (may_share)
+		trial->why_apart = objection_to_sharing(&pair.jobs[SIDE_BASE])
+					   ?: objection_to_sharing(&pair.jobs[SIDE_HEAD]);
+	return NULL;
+}
+
 /* Commands that fight over a port fail together; those that watch the clock do less work. */
 static struct error *rehearse_sharing(struct trial *trial, double cpu_time_apart)
 {
-	for (int round = 0; round < REHEARSALS && !trial->is_together; round++) {
-		AUTO(pair_free) struct pair pair;
+	AUTO(pair_free) struct pair pair;
 
-		pair_init(&pair, trial->options->programs);
+	pair_init(&pair, trial->options->programs);
 
-		struct error *error = run(trial, &pair, true);
-		double ratio = cpu_time_of(&pair) / cpu_time_apart;
+	struct error *error = run(trial, &pair, true);
+	double ratio = cpu_time_of(&pair) / cpu_time_apart;
 
-		if (error && error->code != ECHILD)
-			return error;
-		if (error_ignore(error)) {
-			trial->why_apart = "the commands fail side by side";
-			return NULL;
-		}
-		trial->is_together = ratio > 0.72 && ratio < 1.5;
-	}
-	if (!trial->is_together)
+	if (error && error->code != ECHILD)
+		return error;
+	if (error_ignore(error))
+		trial->why_apart = failed_together;
+	else if (ratio < 0.72 || ratio > 1.5)
 		trial->why_apart = "the commands cost something else side by side";
+	trial->is_together = !trial->why_apart;
 	return NULL;
+}
+
+/* A first run fills caches, and any run may meet a slow spell, so an objection may not last. */
+static bool deserves_another_look(const struct trial *trial)
+{
+	return !trial->is_together && trial->why_apart != failed_together &&
+	       trial->pair_time < trial->options->max_time / (2 * FEWEST_PAIRS);
 }
 
 static struct error *warm_up(struct trial *trial)
@@ -70,21 +93,16 @@ static struct error *warm_up(struct trial *trial)
 	double cpu_time = 0;
 
 	trial->is_together = options->pairing == PAIRING_TOGETHER;
-	for (uint64_t done = 0; done < options->warm_ups; done++) {
-		AUTO(pair_free) struct pair pair;
-
-		pair_init(&pair, options->programs);
-		for (enum side side = 0; side < SIDES; side++)
-			pair.jobs[side].is_studied = may_share;
-		TRY(run(trial, &pair, false));
-		trial->pair_time = (sys_now() - trial->began) / (done + 1);
-		cpu_time = cpu_time_of(&pair);
-		if (may_share)
-			trial->why_apart = objection_to_sharing(&pair.jobs[SIDE_BASE])
-						   ?: objection_to_sharing(&pair.jobs[SIDE_HEAD]);
+	for (uint64_t done = 0; done < options->warm_ups; done++)
+		TRY(warm_up_once(trial, may_share, &cpu_time));
+	for (int looks = 1; may_share && options->warm_ups; looks++) {
+		if (!trial->why_apart)
+			TRY(rehearse_sharing(trial, cpu_time));
+		if (looks == MOST_LOOKS || !deserves_another_look(trial))
+			break;
+		TRY(warm_up_once(trial, may_share, &cpu_time));
 	}
-	return may_share && cpu_time && !trial->why_apart ? rehearse_sharing(trial, cpu_time)
-							  : NULL;
+	return NULL;
 }
 
 static struct error *measure_pair(struct trial *trial)
@@ -151,5 +169,5 @@ double trial_seconds_needed(const struct trial *trial)
 {
 	double pairs = evidence_pairs_needed(&trial->evidence) + (double)trial->options->warm_ups;
 
-	return trial->pair_time ? ceil((pairs + 1) * (double)trial->pair_time / 1e9) : NAN;
+	return trial->pair_time ? ceil((pairs + MOST_LOOKS) * (double)trial->pair_time / 1e9) : NAN;
 }

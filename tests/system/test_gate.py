@@ -1,4 +1,4 @@
-"""`gate` running commands. Verdicts here rest on page faults, or on differences of several times."""
+"""`gate` running commands. Verdicts here rest on page faults, or on very large differences."""
 
 import json
 import os
@@ -126,7 +126,7 @@ def test_time_runs_out(bprof):
 
     # A few pairs are quick, and the next never ends.
     found = gate(
-        bprof, "true", "echo >>n; [ $(wc -l <n) != 4 ] || sleep 99", "--max-time", 1, status=3
+        bprof, "true", "echo >>n; [ $(wc -l <n) != 6 ] || sleep 99", "--max-time", 1, status=3
     )
     assert found["pairs"] <= 2 and found["interval_percent"] == [None, None]
     assert found["seconds_needed"] or not found["pairs"]
