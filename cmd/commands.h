@@ -10,4 +10,6 @@ extern const struct command top_command;
 extern const struct command export_command;
 extern const struct command stat_command;
 extern const struct command list_command;
+extern const struct command diff_command;
+extern const struct command gate_command;
 extern const struct command doctor_command;

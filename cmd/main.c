@@ -6,6 +6,8 @@
  * report: load and store (read), analyze (aggregate), render (print)
  * export: load and store (read), analyze (aggregate), export (one file a format)
  * stat:   event (names, counters), capture (launch), stat (runs, figures, print); list is there too
+ * diff:   load (read), analyze (compare), gate (print)
+ * gate:   gate (runs, statistics, worktrees, budgets, print), capture and analyze (what grew)
  * doctor: doctor (try the machine, read the binary)
  */
 #include "commands.h"
@@ -17,8 +19,9 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-	&run_command,	 &record_command, &report_command, &annotate_command, &top_command,
-	&export_command, &stat_command,	  &list_command,   &doctor_command,
+	&run_command,  &record_command, &report_command, &annotate_command,
+	&top_command,  &export_command, &stat_command,	 &list_command,
+	&diff_command, &gate_command,	&doctor_command,
 };
 
 static int exhaustion_status = STATUS_FAILURE;

@@ -9,7 +9,13 @@ from data_file import chunks
 from support import BUILD, ROOT, only
 
 # About 10 seconds each. `make fuzz FUZZ_SECONDS=600` goes on for longer, with a random seed.
-RUNS = {"data_file": 4500, "object": 10000, "text": 200000}
+RUNS = {"budget": 15000, "data_file": 4500, "object": 10000, "text": 200000}
+
+
+def budget_seeds(*_):
+    yield (ROOT / "tests/fixtures/version-1.budget").read_bytes()
+    yield "wall <= 1 s\r\nself p* < 5%\r\nmetric cpu-clock\ntotal <= 1,000 ms".encode("utf-16")
+    yield b"page-faults <= 1k\ncumulative 'parse' <= 2e3 ms # note\n"
 
 
 def data_file_seeds(bprof, build):
