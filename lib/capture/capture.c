@@ -6,6 +6,7 @@
 #include "capture/cpu_times.h"
 #include "capture/signals.h"
 #include "capture/system.h"
+#include "ingest/forget.h"
 #include "sys/proc.h"
 
 #include <errno.h>
@@ -408,6 +409,11 @@ struct binaries *capture_live(struct capture *capture)
 		update_totals(capture);
 	}
 	return &capture->recorder.ingest.binaries;
+}
+
+void capture_forget_stacks(struct capture *capture, uint32_t *ids)
+{
+	ingest_forget_stacks(&capture->recorder.ingest, ids);
 }
 
 struct error *capture_finish(struct capture *capture)

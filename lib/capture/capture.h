@@ -61,6 +61,9 @@ MUST_CHECK struct error *capture_stop(struct capture *capture);
  */
 struct binaries *capture_live(struct capture *capture);
 
+/* Once the samples are taken away; see ingest_forget_stacks. */
+void capture_forget_stacks(struct capture *capture, uint32_t *ids);
+
 /* Name the frames and complete the file. */
 MUST_CHECK struct error *capture_finish(struct capture *capture);
 

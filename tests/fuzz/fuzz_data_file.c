@@ -5,6 +5,8 @@
  */
 #include "fuzz.h"
 
+#include "analyze/filter.h"
+#include "annotate/annotate.h"
 #include "export/export.h"
 #include "load/load.h"
 #include "render/report.h"
@@ -34,6 +36,17 @@ static void pack(struct cursor in, buffer *file)
 	}
 }
 
+static struct error *filter_at_times(struct profile *profile, size_t size)
+{
+	pattern_vec some = { (const char *[]){ "[a-i]" }, .count = 1 }, none = { 0 };
+
+	return filter_apply(&(struct filter){ .focus = size % 5 ? none : some,
+					      .threads = size % 7 ? none : some,
+					      .hide = size % 11 ? none : some,
+					      .own = size % 13 == 0 },
+			    &(struct view_options){ .no_inline = size & 1 }, profile);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO_CLOSE int fd = memfd_create("input", 0);
@@ -45,6 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	pack(cursor_over(data, size), &bytes);
 	if (error_ignore(file_write_all(fd, "input", bytes.items, bytes.count) ?:
 			 load_profile_from(fd, "input", &profile, &(struct naming){ 0 }) ?:
+			 filter_at_times(&profile, size) ?:
 			 view_open(&view, &profile, &(struct view_options){ .no_inline = size & 1 })))
 		return 0;
 	folded_write(&view, &(struct export_options){ .by = size % 3 }, &bytes);
@@ -52,5 +66,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		report_write(&profile, &view,
 			     &(struct report_options){ kind, 10, .json = size & 2, .width = 80 },
 			     &bytes);
+	error_free(annotate_write(&profile, &view,
+				  &(struct annotate_options){ "n",
+							      size & 4,
+							      8,
+							      &(struct debug_search){ 0 },
+							      { .json = size & 2, .width = 80 } },
+				  &bytes));
 	return 0;
 }
