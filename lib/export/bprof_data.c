@@ -36,6 +36,7 @@ void bprof_data_write(const struct view *view, const struct export_options *opti
 
 	/* Loading has unwound the stacks and estimated the kernel's time: not a second time. */
 	profile_run(&copy)->traits = (profile_run(&copy)->traits & ~RUN_RAW) | RUN_FINISHED;
+	profile_run(&copy)->metric = view->metric;
 	vec_each(metric, &copy.metrics)
 		metric->traits &= ~METRIC_KERNEL_HIDDEN;
 	if (copy.filter)

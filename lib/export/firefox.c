@@ -1,17 +1,14 @@
 /*
  * The Firefox Profiler's "processed" format. It upgrades old versions as it loads them; 60 is the
  * first in which threads share their tables. Each metric of each thread is a track, and regions are
- * markers. Tables are stored by column, and count from 0 where those of flame_stacks have a root.
+ * markers.
  */
-#include "export/flame_stacks.h"
+#include "export/firefox.h"
+
+#include "base/map.h"
 #include "export/tracks.h"
 
-#include "base/json.h"
-#include "base/map.h"
-
-#include <string.h>
-
-enum { GECKO_VERSION = 24, PROCESSED_VERSION = 60, LIBRARY_RESOURCE = 1, INTERVAL_MARKER = 1 };
+enum { GECKO_VERSION = 24, PROCESSED_VERSION = 60, INTERVAL_MARKER = 1 };
 
 static const struct {
 	const char *name, *color;
@@ -19,12 +16,6 @@ static const struct {
 	[ORIGIN_OTHER] = { "Other", "grey" },	  [ORIGIN_PROGRAM] = { "Program", "yellow" },
 	[ORIGIN_LIBRARY] = { "Library", "blue" }, [ORIGIN_KERNEL] = { "Kernel", "orange" },
 	[ORIGIN_JIT] = { "JIT", "green" },
-};
-
-struct call_frame {
-	uint32_t site;
-	uint32_t symbol; /* the function that holds the machine code */
-	uint32_t inline_depth;
 };
 
 struct marker {
@@ -36,58 +27,13 @@ struct marker {
 
 typedef VEC(struct marker) marker_vec;
 
-struct scribe {
-	struct json json;
-	const struct view *view;
-	const struct profile *profile;
-	enum weighing weighing;
-	uint64_t interval; /* between samples, in nanoseconds */
-	struct flame_stacks stacks;
-	struct strings strings;
-	TABLE(uint32_t) sources; /* the profile's strings */
-	TABLE(struct call_frame) frames;
-};
-
-/* An array with the value of `add`, a statement, for each `row` from `first` up to `end`. */
-#define COLUMN(json, key, first, end, add)                     \
-	do {                                                   \
-		json_open((json), (key), '[');                 \
-		for (size_t row = (first); row < (end); row++) \
-			add;                                   \
-		json_close((json), ']');                       \
-	} while (0)
-
-/* `value` is JSON already. */
-static void fill_column(struct json *json, const char *key, size_t rows, const char *value)
-{
-	json_open(json, key, '[');
-	for (size_t row = 0; row < rows; row++) {
-		buffer_puts(json->out, row ? "," : "");
-		buffer_puts(json->out, value);
-	}
-	json_close(json, ']');
-}
-
-static void add_optional(struct json *json, bool exists, uint64_t value)
-{
-	if (exists)
-		json_uint(json, NULL, value);
-	else
-		json_null(json, NULL);
-}
-
-static void add_string(struct scribe *scribe, const char *text)
-{
-	json_uint(&scribe->json, NULL, strings_intern(&scribe->strings, text, strlen(text)));
-}
-
 /* Finer times than microseconds would only swell the file. */
 static uint64_t coarse(uint64_t time)
 {
 	return time - time % 1000;
 }
 
-static void write_meta(struct scribe *scribe)
+static void write_meta(struct firefox_scribe *scribe)
 {
 	const struct run *run = profile_run(scribe->profile);
 	struct json *json = &scribe->json;
@@ -127,151 +73,14 @@ static void write_meta(struct scribe *scribe)
 	json_close(json, '}');
 }
 
-static void write_library(struct scribe *scribe, uint32_t id)
-{
-	const struct profile *profile = scribe->profile;
-	const struct module *module = &profile->modules.items[id];
-	struct json *json = &scribe->json;
-
-	json_open(json, NULL, '{');
-	json_string(json, "name", group_name(profile, BY_MODULE, id));
-	json_string(json, "debugName", group_name(profile, BY_MODULE, id));
-	json_string(json, "path", profile_text(profile, module->path));
-	json_string(json, "debugPath", profile_text(profile, module->path));
-	json_string(json, "codeId",
-		    module->kind == MODULE_FILE && module->build_id
-			    ? profile_text(profile, module->build_id)
-			    : NULL);
-	json_string(json, "breakpadId", "");
-	json_string(json, "arch", "");
-	json_close(json, '}');
-}
-
-static void write_resources(struct scribe *scribe)
-{
-	size_t end = scribe->profile->modules.count;
-	struct json *json = &scribe->json;
-
-	json_open(json, "resourceTable", '{');
-	json_uint(json, "length", end - 1);
-	COLUMN(json, "lib", 1, end, json_uint(json, NULL, row));
-	COLUMN(json, "name", 1, end, add_string(scribe, profile_module_name(scribe->profile, row)));
-	COLUMN(json, "type", 1, end, json_uint(json, NULL, LIBRARY_RESOURCE));
-	fill_column(json, "host", end - 1, "null");
-	json_close(json, '}');
-}
-
-static void write_functions(struct scribe *scribe)
-{
-	const struct flame_function *rows = scribe->stacks.functions.items;
-	size_t end = scribe->stacks.functions.count;
-	struct json *json = &scribe->json;
-
-	json_open(json, "funcTable", '{');
-	json_uint(json, "length", end - 1);
-	COLUMN(json, "name", 1, end, add_string(scribe, rows[row].name));
-	COLUMN(json, "resource", 1, end, json_int(json, NULL, (int64_t)rows[row].module - 1));
-	COLUMN(json, "source", 1, end,
-	       add_optional(json, rows[row].file, table_intern(&scribe->sources, rows[row].file)));
-	COLUMN(json, "lineNumber", 1, end, add_optional(json, rows[row].line, rows[row].line));
-	fill_column(json, "columnNumber", end - 1, "null");
-	fill_column(json, "isJS", end - 1, "false");
-	fill_column(json, "relevantForJS", end - 1, "false");
-	json_close(json, '}');
-
-	end = scribe->sources.count;
-	json_open(json, "sources", '{');
-	json_uint(json, "length", end);
-	COLUMN(json, "filename", 0, end,
-	       add_string(scribe, profile_text(scribe->profile, scribe->sources.items[row])));
-	fill_column(json, "id", end, "null");
-	json_close(json, '}');
-}
-
-static void write_stacks(struct scribe *scribe)
-{
-	const struct flame_node *rows = scribe->stacks.nodes.items;
-	size_t end = scribe->stacks.nodes.count;
-	AUTO_FREE uint32_t *frame_of_node = NEW_ARRAY(uint32_t, end);
-	struct json *json = &scribe->json;
-
-	for (size_t id = 1; id < end; id++) {
-		const struct flame_site *site = flame_site_of(&scribe->stacks, id);
-		struct call_frame frame = { rows[id].site, site->function, 0 };
-
-		if (site->is_inlined && rows[id].parent) {
-			frame = scribe->frames.items[frame_of_node[rows[id].parent]];
-			frame.site = rows[id].site;
-			frame.inline_depth++;
-		}
-		frame_of_node[id] = table_intern(&scribe->frames, frame);
-	}
-	json_open(json, "stackTable", '{');
-	json_uint(json, "length", end - 1);
-	COLUMN(json, "frame", 1, end, json_uint(json, NULL, frame_of_node[row]));
-	COLUMN(json, "prefix", 1, end, add_optional(json, rows[row].parent, rows[row].parent - 1));
-	json_close(json, '}');
-}
-
-static const struct flame_site *site_of(const struct scribe *scribe, size_t frame)
-{
-	return &scribe->stacks.sites.items[scribe->frames.items[frame].site];
-}
-
-/* A frame has no file but its function's, so a line of another file cannot be told. */
-static void add_line(struct scribe *scribe, const struct flame_site *site)
-{
-	uint32_t file = scribe->stacks.functions.items[site->function].file;
-
-	add_optional(&scribe->json, site->line && site->file == file, site->line);
-}
-
-static void write_frames(struct scribe *scribe)
-{
-	const struct flame_function *functions = scribe->stacks.functions.items;
-	const struct call_frame *rows = scribe->frames.items;
-	size_t end = scribe->frames.count;
-	struct json *json = &scribe->json;
-
-	json_open(json, "frameTable", '{');
-	json_uint(json, "length", end);
-	COLUMN(json, "func", 0, end, json_uint(json, NULL, site_of(scribe, row)->function - 1));
-	COLUMN(json, "category", 0, end,
-	       json_uint(json, NULL, functions[site_of(scribe, row)->function].origin));
-	COLUMN(json, "line", 0, end, add_line(scribe, site_of(scribe, row)));
-	COLUMN(json, "inlineDepth", 0, end, json_uint(json, NULL, rows[row].inline_depth));
-	COLUMN(json, "nativeSymbol", 0, end, json_uint(json, NULL, rows[row].symbol - 1));
-	fill_column(json, "subcategory", end, "0");
-	fill_column(json, "innerWindowID", end, "0");
-	fill_column(json, "address", end, "-1");
-	fill_column(json, "column", end, "null");
-	json_close(json, '}');
-}
-
-/* They only name what a call is inlined into: with no addresses, there is no assembly view. */
-static void write_symbols(struct scribe *scribe)
-{
-	const struct flame_function *rows = scribe->stacks.functions.items;
-	size_t end = scribe->stacks.functions.count;
-	struct json *json = &scribe->json;
-
-	json_open(json, "nativeSymbols", '{');
-	json_uint(json, "length", end - 1);
-	COLUMN(json, "name", 1, end, add_string(scribe, rows[row].name));
-	COLUMN(json, "libIndex", 1, end, json_uint(json, NULL, rows[row].module));
-	fill_column(json, "address", end - 1, "0");
-	fill_column(json, "functionSize", end - 1, "null");
-	json_close(json, '}');
-}
-
 /* In microseconds, or in thousands of cycles, which the viewer only compares with each other. */
-static bool shows_cpu_use(const struct scribe *scribe)
+static bool shows_cpu_use(const struct firefox_scribe *scribe)
 {
 	return view_metric(scribe->view)->traits & METRIC_CPU_TIME &&
 	       scribe->weighing != WEIGH_SAMPLES;
 }
 
-static void write_samples(struct scribe *scribe, const struct track *track)
+static void write_samples(struct firefox_scribe *scribe, const struct track *track)
 {
 	enum metric_unit unit = track_unit(scribe->profile, track, scribe->weighing);
 	void (*add_weight)(struct json *, const char *, uint64_t) =
@@ -300,7 +109,7 @@ static void write_samples(struct scribe *scribe, const struct track *track)
 }
 
 /* A marker reaches from the first sample in its region until after the last one. */
-static void find_markers(const struct scribe *scribe, const struct track *track,
+static void find_markers(const struct firefox_scribe *scribe, const struct track *track,
 			 marker_vec *markers)
 {
 	const struct profile *profile = scribe->profile;
@@ -313,19 +122,20 @@ static void find_markers(const struct scribe *scribe, const struct track *track,
 			end = MIN(end, coarse(moment[1].time));
 		for (uint32_t region = moment->region; region;
 		     region = profile->regions.items[region].parent) {
-			size_t number = map_get(&latest, region);
+			size_t at = map_get(&latest, region) - 1;
 
-			if (!number || markers->items[number - 1].last + 1 != moment) {
+			if (at >= markers->count || markers->items[at].last + 1 != moment) {
+				at = markers->count;
 				vec_push(markers, { .start = start, .region = region });
-				map_set(&latest, region, number = markers->count);
+				map_set(&latest, region, at + 1);
 			}
-			markers->items[number - 1].end = end;
-			markers->items[number - 1].last = moment;
+			markers->items[at].end = end;
+			markers->items[at].last = moment;
 		}
 	}
 }
 
-static void write_markers(struct scribe *scribe, const struct track *track)
+static void write_markers(struct firefox_scribe *scribe, const struct track *track)
 {
 	const struct region *regions = scribe->profile->regions.items;
 	struct json *json = &scribe->json;
@@ -348,7 +158,7 @@ static void write_markers(struct scribe *scribe, const struct track *track)
 }
 
 /* Ids must be unique, and a thread has a track for each metric and each program that it ran. */
-static void write_identity(struct scribe *scribe, const struct track *track, size_t repeats)
+static void write_identity(struct firefox_scribe *scribe, const struct track *track, size_t repeats)
 {
 	const struct profile *profile = scribe->profile;
 	const struct thread *thread = &profile->threads.items[track->thread];
@@ -369,7 +179,7 @@ static void write_identity(struct scribe *scribe, const struct track *track, siz
 	json_bool(json, "isMainThread", thread->tid == pid && !repeats);
 }
 
-static void write_threads(struct scribe *scribe, track_vec *tracks)
+static void write_threads(struct firefox_scribe *scribe, track_vec *tracks)
 {
 	AUTO(map_free) struct map repeats = { 0 }; /* by tid */
 	struct json *json = &scribe->json;
@@ -402,12 +212,13 @@ void firefox_write(const struct view *view, const struct export_options *options
 {
 	const struct profile *profile = view->profile;
 	uint32_t frequency = profile->metrics.items[view->metric].frequency;
-	struct scribe scribe = { { .out = out, .compact = true },
-				 view,
-				 profile,
-				 options->weight,
-				 .interval =
-					 MAX(frequency ? SECOND / frequency : MILLISECOND, 1000) };
+	struct firefox_scribe scribe = {
+		.json = { .out = out, .compact = true },
+		.view = view,
+		.profile = profile,
+		.weighing = options->weight,
+		.interval = frequency ? MAX(SECOND / frequency, 1000) : MILLISECOND,
+	};
 	struct json *json = &scribe.json;
 	AUTO(tracks_free) track_vec tracks = { 0 };
 
@@ -415,21 +226,10 @@ void firefox_write(const struct view *view, const struct export_options *options
 	tracks_find(view, options->weight, true, &tracks);
 	json_open(json, NULL, '{');
 	write_meta(&scribe);
-	COLUMN(json, "libs", 0, profile->modules.count, write_library(&scribe, row));
 	write_threads(&scribe, &tracks);
-	json_open(json, "shared", '{');
-	write_resources(&scribe);
-	write_functions(&scribe);
-	write_symbols(&scribe);
-	write_stacks(&scribe);
-	write_frames(&scribe);
-	COLUMN(json, "stringArray", 0, scribe.strings.spans.count,
-	       json_string(json, NULL, strings_get(&scribe.strings, row)));
-	json_close(json, '}');
+	firefox_write_tables(&scribe);
 	json_close(json, '}');
 
 	flame_stacks_free(&scribe.stacks);
 	strings_free(&scribe.strings);
-	table_free(&scribe.sources);
-	table_free(&scribe.frames);
 }

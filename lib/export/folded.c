@@ -70,7 +70,9 @@ static int alphabetically(const void *a, const void *b, void *lines)
 
 static bool is_event(const struct view *view)
 {
-	return view->profile->metrics.items[view->metric].unit != UNIT_BYTES &&
+	const struct metric *metric = view_metric(view);
+
+	return (metric->unit == UNIT_COUNT || metric->traits & METRIC_CPU_TIME) &&
 	       (view->total.samples || !view->total.value);
 }
 

@@ -5,7 +5,6 @@
 #include "export/export.h"
 
 #include "analyze/origin.h"
-#include "base/map.h"
 #include "base/text.h"
 #include "export/protobuf.h"
 
@@ -55,7 +54,9 @@ struct source {
 	bool is_baseline;
 	id_vec columns; /* by metric: the column plus one, or 0 if it has none */
 	TABLE(struct row_key) rows;
-	u64_vec values; /* by row and column */
+	u64_vec values;			/* by row and column */
+	TABLE(struct row_key) labelled; /* without stacks */
+	struct strings labels;		/* of each of those, encoded */
 
 	/* The ids in the file, or 0 for what no sample needs. */
 	id_vec mapping_ids, location_ids, function_ids;
@@ -66,6 +67,8 @@ static void source_free(struct source *source)
 	vec_free(&source->columns);
 	table_free(&source->rows);
 	vec_free(&source->values);
+	table_free(&source->labelled);
+	strings_free(&source->labels);
 	vec_free(&source->mapping_ids);
 	vec_free(&source->location_ids);
 	vec_free(&source->function_ids);
@@ -282,26 +285,28 @@ static void add_labels(struct encoder *encoder, const struct source *source,
 		add_label(encoder, out, "pprof::base", "true", 0);
 }
 
-static void write_samples(struct encoder *encoder, const struct source *source)
+static struct span labels_of(struct encoder *encoder, struct source *source,
+			     const struct row_key *row)
+{
+	uint32_t id =
+		table_intern(&source->labelled, { .thread = row->thread, .region = row->region });
+	AUTO_BUFFER buffer encoded = { 0 };
+
+	if (id == source->labels.spans.count) {
+		add_labels(encoder, source, row, &encoded);
+		strings_append(&source->labels, buffer_string(&encoded), encoded.count);
+	}
+	return source->labels.spans.items[id];
+}
+
+static void write_samples(struct encoder *encoder, struct source *source)
 {
 	const struct stack *stacks = source->view->profile->stacks.items;
 	const uint64_t *value = source->values.items;
-	AUTO(strings_free) struct strings labels = { 0 }; /* encoded, by id in `places` */
-	AUTO(map_free) struct map places = { 0 }; /* by thread and region: the id plus one */
 	buffer *message = &encoder->message, *part = &encoder->part;
 
 	vec_each(row, &source->rows) {
-		uint64_t key = key_of_pair(row->thread, row->region);
-
-		if (!map_get(&places, key)) {
-			add_labels(encoder, source, row, message);
-			map_set(&places, key,
-				1 + strings_append(&labels, buffer_string(message),
-						   message->count));
-			message->count = 0;
-		}
-
-		struct span encoded = labels.spans.items[map_get(&places, key) - 1];
+		struct span labels = labels_of(encoder, source, row);
 
 		for (uint32_t id = row->stack; id; id = stacks[id].parent)
 			buffer_varint(part, source->location_ids.items[stacks[id].frame]);
@@ -309,7 +314,7 @@ static void write_samples(struct encoder *encoder, const struct source *source)
 		for (size_t column = 0; column < encoder->columns; column++, value++)
 			buffer_varint(part, source->is_baseline ? -*value : *value);
 		protobuf_nest(message, SAMPLE_VALUES, part);
-		buffer_add(message, encoded.bytes, encoded.size);
+		buffer_add(message, labels.bytes, labels.size);
 		protobuf_nest(encoder->out, PROFILE_SAMPLE, message);
 	}
 }

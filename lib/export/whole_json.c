@@ -50,7 +50,7 @@ static void add_metric(const struct scribe *scribe, uint32_t id)
 	json_uint(scribe->json, "samples", total.samples);
 	add_number(scribe, "total", !(metric->traits & METRIC_UNSAMPLED), total.value);
 	add_number(scribe, "frequency", metric->frequency, metric->frequency);
-	json_uint(scribe->json, "lost_samples", metric->lost);
+	add_number(scribe, "lost_samples", true, metric->lost);
 }
 
 static void add_module(const struct scribe *scribe, uint32_t id)
@@ -247,8 +247,9 @@ static void add_changes(struct json *json, const struct view *view,
 	AUTO_VEC VEC(struct change) changes = { 0 };
 
 	function_tree_build(&tree, view, options, WEIGH_VALUE);
-	vec_each(function, &tree.stacks.functions)
-		vec_push(&changes, { .name = function->name });
+	vec_resize(&changes, tree.stacks.functions.count);
+	for (size_t id = 0; id < changes.count; id++)
+		changes.items[id].name = tree.stacks.functions.items[id].name;
 	for (size_t path = 1; path < tree.paths.count; path++) {
 		struct change *change = &changes.items[tree.paths.items[path].function];
 

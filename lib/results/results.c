@@ -94,7 +94,7 @@ struct error *results_check(const char *folder)
 	return NULL;
 }
 
-static struct error *make_folder(const char *folder)
+struct error *results_make_folder(const char *folder)
 {
 	AUTO_FREE char *path = path_in(folder, "");
 
@@ -200,7 +200,7 @@ struct error *results_write(struct profile *profile, const struct results_option
 	compose_report(&results, profile);
 	parallel_run(
 		&(struct parallel_work){ COUNT_OF(kinds), &results, compose_export, keep_waiting });
-	TRY(make_folder(options->folder));
+	TRY(results_make_folder(options->folder));
 	return save(&results);
 }
 

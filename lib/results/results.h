@@ -36,5 +36,8 @@ MUST_CHECK struct error *results_check(const char *folder);
 MUST_CHECK struct error *results_write(struct profile *profile,
 				       const struct results_options *options);
 
+/* With its parents. results_write does this too. */
+MUST_CHECK struct error *results_make_folder(const char *folder);
+
 /* "Output is saved to: PATH\n", safe for a terminal. */
 void results_announce(const char *folder, buffer *out);
