@@ -5,6 +5,7 @@
 #include "export/export.h"
 
 #include "analyze/origin.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "export/protobuf.h"
 
@@ -59,7 +60,8 @@ struct source {
 	struct strings labels;		/* of each of those, encoded */
 
 	/* The ids in the file, or 0 for what no sample needs. */
-	id_vec mapping_ids, location_ids, function_ids;
+	id_vec mapping_ids, location_ids;
+	struct map function_ids; /* by function_key */
 };
 
 static void source_free(struct source *source)
@@ -71,7 +73,7 @@ static void source_free(struct source *source)
 	strings_free(&source->labels);
 	vec_free(&source->mapping_ids);
 	vec_free(&source->location_ids);
-	vec_free(&source->function_ids);
+	map_free(&source->function_ids);
 }
 
 /* Readers want valid UTF-8, and print it to a terminal. */
@@ -195,22 +197,31 @@ static void write_mappings(struct encoder *encoder, struct source *source)
 				write_mapping(encoder, source, id);
 }
 
-static void write_function(struct encoder *encoder, struct source *source, uint32_t id)
+/* A line has no file but its function's, so a function gets a row for each file that it spans. */
+static uint64_t function_key(const struct location *location)
+{
+	return key_of_pair(location->function, location->file);
+}
+
+static void write_function(struct encoder *encoder, struct source *source,
+			   const struct location *location)
 {
 	const struct profile *profile = source->view->profile;
-	const struct function *function = &profile->functions.items[id];
+	const struct function *function = view_function(source->view, location);
+	uint32_t file = location->file ?: function->file;
 	const char *name = profile_text(profile, view_name(source->view, function));
 	const char *full_name = profile_text(profile, function->full_name);
 	buffer *message = &encoder->message;
 
-	protobuf_number(message, FUNCTION_ID, source->function_ids.items[id] = ++encoder->last_id);
+	map_set(&source->function_ids, function_key(location), ++encoder->last_id);
+	protobuf_number(message, FUNCTION_ID, encoder->last_id);
 	add_text(encoder, message, FUNCTION_NAME, name);
 
 	/* Where the two are equal, pprof takes the name for a raw one and shortens it. */
 	if (strcmp(name, full_name) != 0)
 		add_text(encoder, message, FUNCTION_SYSTEM_NAME, full_name);
-	add_text(encoder, message, FUNCTION_FILE, profile_text(profile, function->file));
-	protobuf_number(message, FUNCTION_LINE, function->line);
+	add_text(encoder, message, FUNCTION_FILE, profile_text(profile, file));
+	protobuf_number(message, FUNCTION_LINE, file == function->file ? function->line : 0);
 	protobuf_nest(encoder->out, PROFILE_FUNCTION, message);
 }
 
@@ -222,15 +233,15 @@ static void write_location(struct encoder *encoder, struct source *source, uint3
 	buffer *message = &encoder->message;
 
 	for (at = innermost; at; at = view_outer(view, at))
-		if (!source->function_ids.items[at->function])
-			write_function(encoder, source, at->function);
+		if (!map_get(&source->function_ids, function_key(at)))
+			write_function(encoder, source, at);
 	protobuf_number(message, LOCATION_ID, source->location_ids.items[id] = ++encoder->last_id);
 	protobuf_number(message, LOCATION_MAPPING, source->mapping_ids.items[frame->module]);
 	if (export_shows_offset(view->profile, frame))
 		protobuf_number(message, LOCATION_ADDRESS, frame->offset);
 	for (at = innermost; at; at = view_outer(view, at)) {
 		protobuf_number(&encoder->part, LINE_FUNCTION,
-				source->function_ids.items[at->function]);
+				map_get(&source->function_ids, function_key(at)));
 		protobuf_number(&encoder->part, LINE_NUMBER, at->line);
 		protobuf_nest(message, LOCATION_LINE, &encoder->part);
 	}
@@ -243,7 +254,6 @@ static void write_locations(struct encoder *encoder, struct source *source)
 	AUTO_FREE bool *is_used = NEW_ARRAY(bool, profile->stacks.count);
 
 	vec_resize(&source->location_ids, profile->frames.count);
-	vec_resize(&source->function_ids, profile->functions.count);
 	vec_each(row, &source->rows)
 		is_used[row->stack] = true;
 	for (size_t id = profile->stacks.count - 1; id > 0; id--) {

@@ -68,6 +68,7 @@ class Call(NamedTuple):
     traits: int = 0
     mark: int = 0
     offset: int | None = None  # made up if not given
+    line_file: Text = ""  # if the line is not in the function's file
 
 
 CUT = Call("[cut]", module=None, mark=1)
@@ -164,6 +165,7 @@ class Synthetic:
             names = self.text(call.name), self.text(call.full_name or call.name)
             file = self.text(call.file)
             function = self.row("FUNC", *names, module, file, call.declared, call.traits)
+            file = self.text(call.line_file) or file
             location = self.row("LOCS", function, file, call.line, location)
         offset = calls[-1].offset or 0x1000 + 16 * len(self.locations)
         self.frames[calls] = self.row("FRMS", module, offset, calls[0].mark)

@@ -154,6 +154,22 @@ def test_pprof_has_lines_inlines_threads_and_regions(bprof, profile):
     assert "sys_read" in raw and f"{KERNEL_ADDRESS:x}" not in raw
 
 
+def test_line_from_another_file_is_not_passed_off_as_the_functions_own(bprof):
+    profile = Synthetic(FAULTS)
+    profile.add([PARSE], 2)
+    profile.add([PARSE._replace(line=7, line_file="/src/rules.inc")], 3)
+    profile.write(bprof.folder / "bprof.data")
+    path = export(bprof, "pprof")
+    assert pprof_costs(path, unit="count") == {"parse": (5, 5)}
+    assert pprof_costs(path, "-lines", unit="count") == {
+        "parse /src/parse.c:40": (2, 2),
+        "parse /src/rules.inc:7": (3, 3),
+    }
+    by_file = {"/src/parse.c:parse": 2, "/src/rules.inc:parse": 3}
+    assert callgrind_costs(export(bprof, "callgrind"), "page_faults") == (5, by_file)
+    assert export_json(bprof, "firefox")["shared"]["frameTable"]["line"] == [40, None]
+
+
 def test_pprof_difference_is_what_pprof_makes_itself(bprof, changed):
     ours = export(bprof, "pprof", "--base", "base.data")
     found = pprof_costs(ours, unit="count")
