@@ -57,7 +57,11 @@ void counters_choose(struct counters *counters, const event_vec *events)
 
 		if (event->follows_leader && tally.leader)
 			tally.leader = vec_last(&counters->tallies)->leader;
-		tally.refusal = event_probe(&tally.event, false);
+
+		/* There is nothing to settle for a tracepoint, and closing one takes milliseconds.
+		 */
+		if (event->type != PERF_TYPE_TRACEPOINT)
+			tally.refusal = event_probe(&tally.event, false);
 		vec_push(&counters->tallies, tally);
 	}
 	for (const struct ratio *ratio = ratios; ratio->top; ratio++)

@@ -277,6 +277,21 @@ static struct error *encode_for_cores(const struct pmu *only, const char *terms,
 	return event->pmu ? NULL : TAKE(absence);
 }
 
+/* Without a PMU this is no mistake, but an event that will turn out not to be supported. */
+static struct error *encode_for_nothing(const char *terms, struct event *event)
+{
+	AUTO_FREE char *copy = string_copy(terms);
+
+	event->type = PERF_TYPE_RAW;
+	for (char *rest = copy; rest;) {
+		struct term term = next_term(&rest);
+
+		if (is_common(term))
+			TRY(apply_common(term, event));
+	}
+	return NULL;
+}
+
 struct error *terms_parse(const char *name, const char *terms, struct event *event)
 {
 	const struct pmu *pmu = pmu_find(name);
@@ -284,6 +299,8 @@ struct error *terms_parse(const char *name, const char *terms, struct event *eve
 	/* "cpu" is what x86 calls its one core PMU. Elsewhere it stands for all of them. */
 	if ((pmu && pmu->is_core) || (!pmu && !strcmp(name, "cpu") && pmu_cores()->count))
 		return encode_for_cores(pmu, terms, event);
+	if (!pmu && !strcmp(name, "cpu") && !event_machine_has_pmu())
+		return encode_for_nothing(terms, event);
 	return pmu ? encode(pmu, terms, event) : unknown_pmu(name);
 }
 

@@ -3,6 +3,15 @@
 
 #include <math.h>
 
+uint64_t measurement_time_watched(const struct measurement *measurement)
+{
+	uint64_t longest = 0;
+
+	vec_each(reading, &measurement->readings)
+		longest = MAX(longest, reading->is_void ? 0 : reading->enabled);
+	return longest;
+}
+
 void measurements_free(measurement_vec *measurements)
 {
 	vec_each(measurement, measurements)

@@ -22,19 +22,26 @@ static struct measurement *thread_of(struct ledger *ledger, uint32_t tid)
 	return row ? &ledger->threads.items[row - 1] : add_thread(ledger, (pid_t)tid);
 }
 
-/* The kernel takes an event's records only into a ring of the same CPU. */
+/* The kernel takes an event's records only into the ring of its CPU, and refuses the others. */
+static struct error *connect_to_own_ring(const struct ring_set *rings, int fd, size_t likeliest)
+{
+	struct error *error = NULL;
+
+	for (size_t i = 0; i < rings->cpus.count && (!i || error); i++) {
+		error_free(error);
+		error = ring_connect(ring_for_samples(rings, (likeliest + i) % rings->cpus.count),
+				     fd);
+	}
+	return error;
+}
+
 static struct error *connect_tally(struct ledger *ledger, const struct tally *tally, size_t index)
 {
-	for (size_t i = 0, place = 0; i < tally->fds.count; i++, place++) {
+	for (size_t i = 0; i < tally->fds.count; i++) {
 		int fd = tally->fds.items[i];
-		struct error *error;
 		uint64_t id;
 
-		/* It has skipped the CPUs that cannot count it. */
-		while ((error = ring_connect(ring_for_samples(&ledger->rings, place), fd)) &&
-		       ++place < ledger->rings.cpus.count)
-			error_free(error);
-		TRY(error);
+		TRY(connect_to_own_ring(&ledger->rings, fd, i));
 		if (sys->perf_event_ioctl(fd, PERF_EVENT_IOC_ID, (unsigned long)&id) < 0)
 			return error_from_errno("cannot identify the event %s", tally->event.name);
 		map_set(&ledger->tally_of_stream, id, index + 1);

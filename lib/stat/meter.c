@@ -217,13 +217,16 @@ struct measurement meter_read(struct meter *meter, measurement_vec *threads)
 	return total;
 }
 
-/* The task clock makes the sum exact, which /proc has only in ticks. */
+/* A thread's events are enabled for just its CPU time, which /proc has only in ticks. */
 static void settle_times(struct meter *meter, const struct child *child, struct measurement *total)
 {
 	struct cpu_split usage = cpu_split_of_usage(&child->usage);
+	uint64_t watched = measurement_time_watched(total);
 
-	if (!stat_counts_system(meter->options))
-		counters_read(&meter->counters, &meter->notes);
+	meter->notes.counters.count = 0;
+	if (watched && !stat_counts_system(meter->options))
+		vec_push(&meter->notes.counters,
+			 { .value = watched, .name = profile_intern(&meter->notes, "task-clock") });
 	if (stat_counts_child(meter->options) && !child->pid) {
 		cpu_times_update(&meter->times, usage, &meter->notes);
 		cpu_times_settle(usage, &meter->notes);

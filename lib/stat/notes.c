@@ -72,8 +72,7 @@ static const struct {
 	const char *fix;
 } causes[] = {
 	{ lacks_pmu, "no-pmu",
-	  "this machine has no hardware counters (no PMU, as in most virtual machines), so none "
-	  "for",
+	  "this machine has no PMU, like most virtual machines, and so no counter for",
 	  "use real hardware, or turn on the virtual machine's PMU" },
 	{ lacks_counter, "not-supported", "this machine has no counter for",
 	  "choose from bprof list" },
@@ -113,10 +112,8 @@ static void explain_refusals(const struct counters *counters, struct profile *no
 /* The kernel's own account of the CPU time includes children that have shed their counters. */
 static void explain_lost_children(struct meter *meter, const struct measurement *run)
 {
-	uint64_t watched = 0;
+	uint64_t watched = measurement_time_watched(run);
 
-	vec_each(reading, &run->readings)
-		watched = MAX(watched, reading->is_void ? 0 : reading->enabled);
 	if (watched && run->user != NOT_MEASURED &&
 	    run->user + run->system > 2 * watched + 100 * MILLISECOND)
 		profile_warn(&meter->notes, "partly-counted",

@@ -15,6 +15,9 @@ struct measurement {
 	VEC(struct reading) readings; /* one for each tally */
 };
 
+/* For how long the counters were on the threads, which is their CPU time. 0 if it is not known. */
+uint64_t measurement_time_watched(const struct measurement *measurement);
+
 typedef VEC(struct measurement) measurement_vec;
 void measurements_free(measurement_vec *measurements);
 

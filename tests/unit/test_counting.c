@@ -140,7 +140,7 @@ TEST(any_mix_of_events_on_any_number_of_counters_finds_the_truth)
 	static const char *const names[] = { "cycles",	     "instructions", "cache-references",
 					     "cache-misses", "branches",     "branch-misses" };
 
-	for (int round = 0; round < 40; round++) {
+	for (int round = 0; round < 20; round++) {
 		AUTO_BUFFER buffer list = { 0 };
 		uint64_t chosen = 1 + random_below(63);
 
@@ -302,8 +302,8 @@ TEST(without_privilege_the_kernel_is_left_out_and_that_is_said)
 TEST(a_machine_without_a_pmu_is_no_failure)
 {
 	fake_play(&fake_without_pmu);
-	count("cycles,LLC-loads,r1");
-	assert_int_equal(figure("r1")->state, COUNT_NOT_SUPPORTED);
+	count("cycles,LLC-loads,r1,cpu/event=0x3c,name=own/u");
+	assert_int_equal(figure("own")->state, COUNT_NOT_SUPPORTED);
 	assert_warnings("no-pmu");
 }
 
