@@ -9,9 +9,12 @@
 enum { ALERT_TIME = 150 * MILLISECOND, MAX_COMMAND_BYTES = 4096 };
 
 /* Without it, deep stacks are completed in other ways. */
-static void *load_stack_copier(void *recorder)
+static void *load_stack_copier(void *context)
 {
-	error_free(stack_copier_open(&((struct recorder *)recorder)->copier));
+	struct recorder *recorder = context;
+
+	error_free(stack_copier_open(&recorder->copier));
+	recorder->kernel_lookup = kernel_lookup_open();
 	return NULL;
 }
 
@@ -33,8 +36,10 @@ static struct error *open_sampler_and_copier(struct recorder *recorder,
 		sampler->bpf_program = stack_copier_program(
 			recorder->copier, pace_copy_size(sampler->pace.first_step));
 		ingest->walker.copier = recorder->copier;
-		ingest->binaries.name_kernel_address = stack_copier_name_kernel_address;
-		ingest->binaries.kernel_context = recorder->copier;
+	}
+	if (!error && recorder->kernel_lookup) {
+		ingest->binaries.name_kernel_address = kernel_lookup_name;
+		ingest->binaries.kernel_context = recorder->kernel_lookup;
 	}
 	return error;
 }
@@ -92,6 +97,7 @@ void recorder_close(struct recorder *recorder)
 	counters_free(&recorder->counters);
 	sampler_close(&recorder->sampler);
 	stack_copier_close(recorder->copier);
+	kernel_lookup_close(recorder->kernel_lookup);
 	ingest_free(&recorder->ingest);
 	profile_free(&recorder->profile);
 }

@@ -7,6 +7,7 @@
 #include "event/counters.h"
 #include "event/sampler.h"
 #include "ingest/ingest.h"
+#include "probe/kernel_lookup.h"
 #include "store/writer.h"
 
 struct recorder {
@@ -19,6 +20,7 @@ struct recorder {
 	struct ingest ingest;
 	struct marks *marks; /* or NULL; may be set before recorder_open */
 	struct stack_copier *copier;
+	struct kernel_lookup *kernel_lookup; /* NULL without BPF */
 	bool copier_is_busy;
 	struct store_writer *writer;
 	struct error *write_failure; /* from then on nothing more is written */
