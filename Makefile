@@ -71,7 +71,7 @@ fuzzers:
 		fuzz-targets
 
 check: all sanitized fuzzers
-	$(PYTEST) -n $(TEST_JOBS) $(TESTS)
+	$(PYTEST) -n $(TEST_JOBS) --dist loadgroup $(TESTS)
 
 fuzz: all sanitized fuzzers
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) tests/test_fuzzing.py

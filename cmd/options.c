@@ -2,6 +2,8 @@
 
 #include "terminal.h"
 
+#include "event/event.h"
+
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
@@ -195,4 +197,16 @@ struct error *option_ids(const struct option_spec *option, const char *text, voi
 		vec_push(ids, (int)id);
 	}
 	return NULL;
+}
+
+struct error *option_events(const struct option_spec *option, const char *text, void *field)
+{
+	(void)option;
+	return event_parse(text, field);
+}
+
+struct error *option_duration(const struct option_spec *option, const char *text, void *field)
+{
+	TRY(option_seconds(option, text, field));
+	return *(uint64_t *)field ? NULL : error_new(EINVAL, "-d needs a time above 0");
 }

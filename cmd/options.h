@@ -48,5 +48,7 @@ option_parser option_text;     /* const char * */
 option_parser option_count;    /* uint64_t */
 option_parser option_positive; /* uint64_t */
 option_parser option_seconds;  /* uint64_t, in nanoseconds */
+option_parser option_duration; /* the same, above 0 */
+option_parser option_events;   /* event_vec */
 option_parser option_choice;   /* an enum: the index in `choices` */
 option_parser option_ids;      /* int_vec, from a list with commas */

@@ -6,12 +6,6 @@
 
 static const char *const call_graph_names[] = { "auto", "dwarf", "fp", "none", "lbr", NULL };
 
-static struct error *option_events(const struct option_spec *option, const char *text, void *field)
-{
-	(void)option;
-	return event_parse(text, field);
-}
-
 static struct error *option_ignored(const struct option_spec *option, const char *text, void *field)
 {
 	(void)option, (void)text, (void)field;
@@ -34,13 +28,6 @@ static struct error *option_call_graph(const struct option_spec *option, const c
 	AUTO_FREE char *mode = string_format("%.*s", (int)strcspn(text, ","), text);
 
 	return option_choice(option, mode, field);
-}
-
-static struct error *option_duration(const struct option_spec *option, const char *text,
-				     void *field)
-{
-	TRY(option_seconds(option, text, field));
-	return *(uint64_t *)field ? NULL : error_new(EINVAL, "-d needs a time above 0");
 }
 
 const struct option_spec recording_options[] = {

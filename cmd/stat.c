@@ -21,12 +21,6 @@ struct settings {
 
 #define FIELD(name) offsetof(struct settings, name)
 
-static struct error *option_events(const struct option_spec *option, const char *text, void *field)
-{
-	(void)option;
-	return event_parse(text, field);
-}
-
 static struct error *option_repeats(const struct option_spec *option, const char *text, void *field)
 {
 	TRY(option_positive(option, text, field));
@@ -45,13 +39,6 @@ static struct error *option_interval(const struct option_spec *option, const cha
 				 text);
 	*interval *= MILLISECOND;
 	return NULL;
-}
-
-static struct error *option_duration(const struct option_spec *option, const char *text,
-				     void *field)
-{
-	TRY(option_seconds(option, text, field));
-	return *(uint64_t *)field ? NULL : error_new(EINVAL, "-d needs a time above 0");
 }
 
 static const char *const color_names[] = { "auto", "always", "never", NULL };

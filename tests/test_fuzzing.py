@@ -9,7 +9,13 @@ from data_file import chunks
 from support import BUILD, ROOT, only
 
 # About 10 seconds each. `make fuzz FUZZ_SECONDS=600` goes on for longer, with a random seed.
-RUNS = {"budget": 15000, "data_file": 4500, "object": 10000, "text": 200000}
+RUNS = {
+    "budget": 15000,
+    "data_file": 4500,
+    "events": 3000,
+    "object": 10000,
+    "text": 200000,
+}
 
 
 def budget_seeds(*_):
@@ -26,6 +32,12 @@ def data_file_seeds(bprof, build):
         yield b"".join(
             struct.pack("<4sI", tag.encode(), len(data)) + data for tag, data, _ in parts
         )
+
+
+def events_seeds(*_):
+    yield b"{cycles,instructions:k}:uD,L1-dcache-load-misses:pp,r1a8"
+    yield b"cpu_atom/mem-loads,ldlat=30,name=x/u,cpu/event=0x3c,inv/,energy-pkg,slots"
+    yield b"mem:0x1000/8:rw:u,sched:*,cycles/period=9/,UNHALTED_CORE_CYCLES:c=1"
 
 
 def object_seeds(_, build):
