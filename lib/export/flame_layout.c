@@ -161,8 +161,17 @@ static void add_row(const struct planner *planner, member_vec *members, uint16_t
 	*members = next;
 }
 
+static double row_extent(const member_vec *members)
+{
+	double extent = 0;
+
+	vec_each(member, members)
+		extent += flame_extent(&member->cost);
+	return extent;
+}
+
 void flame_lay_out(struct flame_layout *layout, const struct flame_stacks *stacks, bool reversed,
-		   double least_share)
+		   struct flame_limits limits)
 {
 	struct planner planner = { layout, stacks, .reversed = reversed };
 	struct flame_cost total = weigh_nodes(&planner);
@@ -170,7 +179,7 @@ void flame_lay_out(struct flame_layout *layout, const struct flame_stacks *stack
 
 	*layout = (struct flame_layout){ .is_whole = true };
 	vec_push(&layout->boxes, { .cost = total });
-	planner.least = least_share * flame_extent(&total);
+	planner.least = limits.least_box * flame_extent(&total);
 	if (reversed) {
 		vec_each(cost, &planner.costs)
 			enlist(&planner, &members, 0, cost - planner.costs.items, cost);
@@ -178,12 +187,14 @@ void flame_lay_out(struct flame_layout *layout, const struct flame_stacks *stack
 		sum_and_link(&planner);
 		enlist_next(&planner, &members, 0, &(struct member){ 0 });
 	}
-	for (unsigned row = 1; row < FLAME_MOST_ROWS && members.count; row++)
+	for (unsigned row = 1; row < FLAME_MOST_ROWS && members.count; row++) {
+		if (row >= FLAME_SURE_ROWS &&
+		    row_extent(&members) < limits.least_row * flame_extent(&total))
+			break;
 		add_row(&planner, &members, row);
-	vec_each(member, &members) {
-		layout->boxes.items[member->key >> 32].hides_deeper = true;
-		layout->is_whole = false;
 	}
+	vec_each(member, &members)
+		layout->boxes.items[member->key >> 32].hides_deeper = true;
 	vec_free(&planner.costs);
 	vec_free(&planner.first_child);
 	vec_free(&planner.next_sibling);

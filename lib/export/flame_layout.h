@@ -3,7 +3,13 @@
 
 #include "export/flame_stacks.h"
 
-enum { FLAME_MOST_ROWS = 250 };
+enum { FLAME_MOST_ROWS = 250, FLAME_SURE_ROWS = 50 };
+
+/* What is too small to draw, as shares of the root. No time is spent on what lies beyond it. */
+struct flame_limits {
+	double least_box;
+	double least_row; /* for those after the sure rows */
+};
 
 struct flame_cost {
 	struct weight now;
@@ -27,9 +33,8 @@ struct flame_box {
 
 struct flame_layout {
 	VEC(struct flame_box) boxes; /* by row, then from the left; the root is always there */
-	bool is_whole;		     /* no box was left out */
+	bool is_whole;		     /* no box was too narrow */
 };
 
-/* Leaves out boxes under `least_share` of the root, without spending time on what they hold. */
 void flame_lay_out(struct flame_layout *layout, const struct flame_stacks *stacks, bool reversed,
-		   double least_share);
+		   struct flame_limits limits);

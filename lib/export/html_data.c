@@ -107,17 +107,16 @@ static void add_run(struct json *json, const struct profile *profile)
 	add_sentence(json, "hardware", &line);
 }
 
-static void add_warnings(struct json *json, const struct profile *profile, const char *lead)
+static void add_warnings(struct json *json, const char *key, const struct profile *profile)
 {
+	json_open(json, key, '[');
 	vec_each(warning, &profile->warnings) {
-		AUTO_FREE char *message =
-			string_format("%s%s", lead, profile_text(profile, warning->message));
-
 		json_open(json, NULL, '{');
-		json_string(json, "message", message);
+		json_string(json, "message", profile_text(profile, warning->message));
 		json_string(json, "fix", profile_text(profile, warning->fix));
 		json_close(json, '}');
 	}
+	json_close(json, ']');
 }
 
 static void add_insights(struct json *json, const struct call_tree *tree)
@@ -197,11 +196,9 @@ void html_data(const struct call_tree *tree, const struct export_options *option
 	json_bool(&json, "isComparison", options->baseline);
 	add_looks(&json, view, &options->flame);
 	add_run(&json, view->profile);
-	json_open(&json, "warnings", '[');
-	add_warnings(&json, view->profile, "");
+	add_warnings(&json, "warnings", view->profile);
 	if (options->baseline)
-		add_warnings(&json, options->baseline->profile, "before: ");
-	json_close(&json, ']');
+		add_warnings(&json, "earlierWarnings", options->baseline->profile);
 	add_metrics(&json, tree, options->baseline, &metrics);
 	add_functions(&json, &stacks, options->flame.colors);
 	html_add_source(&stacks, options->search, &json);

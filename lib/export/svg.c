@@ -19,6 +19,9 @@ enum { MARGIN = 16, HEADER = 92, FOOTER = 54, ROW = 18, PADDING = 4, SEARCH_BOX 
 #define TITLE_ADVANCE 9.64
 #define USUAL_MIN_WIDTH 0.1
 
+/* A lone thin tower would push all the rest out of sight. */
+#define USUAL_LEAST_ROW 0.05
+
 enum { SIZE_LIMIT = 1900000, LONGEST_NAME = 400, SHORTEST_LABEL = 3 };
 
 struct picture {
@@ -223,8 +226,8 @@ static void add_footer(const struct picture *picture)
 		buffer_printf(&note, "Frames under %.2g%% are not drawn. ",
 			      100 * picture->min_width / picture->width);
 	if (picture->has_deeper)
-		buffer_printf(&note, "Stacks stop at row %d; --reverse shows their other end.",
-			      FLAME_MOST_ROWS);
+		buffer_printf(&note, "Stacks stop at row %u; --reverse shows their other end.",
+			      picture->rows);
 	add_text(picture, "details", top + 20, "", 0);
 	add_text(picture, "note", top + 40, buffer_string(&note), picture->width / ADVANCE);
 }
@@ -251,7 +254,8 @@ static bool draw(struct picture *picture, size_t limit)
 	buffer_printf(picture->out,
 		      "<g id=\"frames\" data-margin=\"%d\" data-width=\"%u\" data-padding=\"%d\" "
 		      "data-advance=\"%g\" data-whole=\"%d\">\n",
-		      MARGIN, picture->width, PADDING, ADVANCE, picture->is_whole);
+		      MARGIN, picture->width, PADDING, ADVANCE,
+		      picture->is_whole && !picture->has_deeper);
 	vec_each(box, &picture->layout.boxes) {
 		if (!box->row || box_width(picture, box) >= picture->min_width)
 			add_box(picture, box);
@@ -293,10 +297,11 @@ void svg_write(const struct view *view, const struct export_options *options, bu
 		.width = MAX(flame->width ?: FLAME_USUAL_WIDTH, FLAME_LEAST_WIDTH) - 2 * MARGIN,
 		.out = out,
 	};
+	struct flame_limits limits = { picture.min_width / picture.width,
+				       flame->min_width > 0 ? 0 : USUAL_LEAST_ROW };
 
 	flame_stacks_build(&picture.stacks, view, options);
-	flame_lay_out(&picture.layout, &picture.stacks, flame->reversed,
-		      picture.min_width / picture.width);
+	flame_lay_out(&picture.layout, &picture.stacks, flame->reversed, limits);
 	picture.total = flame_extent(&picture.layout.boxes.items[0].cost);
 	if (picture.total > 0)
 		draw_within_limit(&picture);

@@ -186,6 +186,13 @@ def test_a_huge_profile_gives_a_bounded_picture_with_the_whole_total(bprof):
     assert "not drawn" in picture.text("note") and "--reverse" in picture.text("note")
 
 
+def test_a_thin_tower_does_not_set_the_height(bprof):
+    profile = profile_of({"main;wide": 99, "main" + ";tower" * 100: 1})
+    picture = Picture(bprof, profile)
+    assert max(map(len, picture.frames)) == 49 and "stop at row 50" in picture.text("note")
+    assert max(map(len, Picture(bprof, profile, "--min-width", "0").frames)) == 101
+
+
 def test_an_empty_profile_says_so(bprof):
     picture = Picture(bprof, Synthetic())
     assert not picture.frames and picture.text("empty").startswith("Too few samples")

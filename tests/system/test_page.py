@@ -42,7 +42,18 @@ class Page:
 
     def open(self, fragment):
         self.browser.open(self.path, fragment)
-        self.browser.wait_for("performance.getEntriesByName('drawn').length")
+        self.settle()
+
+    def settle(self):
+        self.browser.wait_for("!document.body.ariaBusy")
+
+    def click(self, selector):
+        self.browser.click(selector)
+        self.settle()
+
+    def press(self, *keys):
+        self.browser.press(*keys)
+        self.settle()
 
     def text(self, selector):
         (text,) = self.browser.texts(selector)
@@ -80,6 +91,7 @@ class Page:
         self.browser.mouse("Pressed", *self.browser.point_in("#tracks", start, 0.05))
         for action in ("Moved", "Released"):
             self.browser.mouse(action, *self.browser.point_in("#tracks", end, 0.05))
+        self.settle()
 
     @property
     def fragment(self):
@@ -104,23 +116,23 @@ def small_profile():
 
 def test_zoom_modes_and_the_url(bprof):
     page = Page(bprof, small_profile())
-    browser = page.browser
     assert page.hover(0.3, 4) == ["hash", "40.0%", "40.0 ms", "40 samples"]
     assert page.hover(0.5, 3) == []
-    browser.click_at(*page.point(0.8, 2))
+    page.browser.click_at(*page.point(0.8, 2))
+    page.settle()
     assert page.hover(0.7, 3)[:2] == ["hash", "30.0%"]
     assert page.hover(0.8, 3)[:2] == ["fill", "10.0%"]
     assert page.text("#details-head h2 .name") == page.text(".selected .name") == "draw"
 
-    browser.click("#as-icicle")
+    page.click("#as-icicle")
     page.open(page.fragment)
     assert page.hover(0.8, 3, icicle=True)[0] == "fill"
-    browser.click("#invert")
+    page.click("#invert")
     assert page.hover(0.6, 1, icicle=True)[:2] == ["hash", "70.0%"]
     assert page.hover(0.6, 2, icicle=True)[:2] == ["draw", "30.0%"]
-    browser.driver.back()
-    browser.wait_for("document.getElementById('invert').ariaPressed === 'false'")
-    browser.click(".chip")
+    page.browser.driver.back()
+    page.browser.wait_for("document.getElementById('invert').ariaPressed === 'false'")
+    page.click(".chip")
     assert page.hover(0.1, 2, icicle=True)[0] == "parse"
 
     page.open("#metric=none&zoom=x.y&time=9-a&threads=7&selected=%FF&sort=-&tab=__proto__")
@@ -130,33 +142,33 @@ def test_zoom_modes_and_the_url(bprof):
 def test_search_counts_each_stack_once(bprof):
     page = Page(bprof, small_profile())
     plain = page.color(0.3, 2)
-    page.browser.press("/")
-    page.browser.press("^(PARSE|parse|hash)$")
+    page.press("/")
+    page.press("^(PARSE|parse|hash)$")
     assert page.text("#matched") == "90.0% matched" and set(page.table()) == {"parse", "hash"}
     assert plain != page.color(0.3, 2) == page.color(0.8, 3) != page.color(0.8, 2)
-    page.browser.press("(")
+    page.press("(")
     assert page.text("#matched") == "no match"
-    page.browser.press(ESCAPE)
+    page.press(ESCAPE)
     assert page.text("#matched") == "" and page.color(0.3, 2) == plain
 
 
 def test_keys_callers_and_focus(bprof):
     page = Page(bprof, small_profile())
-    page.browser.press(UP, UP, RIGHT, UP, RIGHT, LEFT)
+    page.press(UP, UP, RIGHT, UP, RIGHT, LEFT)
     assert page.text("#tooltip .name") == "hash"
     assert page.rows(".link") == [["parse", "40.0 ms", "57.1%"], ["draw", "30.0 ms", "42.9%"]]
-    page.browser.press(DOWN, ENTER)
+    page.press(DOWN, ENTER)
     assert page.text(".chip") == "Zoom: draw"
-    page.browser.click("#function-rows tr:nth-child(2)")
+    page.click("#function-rows tr:nth-child(2)")
     assert page.rows(".link") == [
         ["main", "60.0 ms", "100.0%"],
         ["parse", "40.0 ms", "66.7%"],
         ["hash", "40.0 ms", "66.7%"],
     ]
-    page.browser.press(UP, "f", "i")
+    page.press(UP, "f", "i")
     assert page.hover(0.5, 0)[:2] == ["hash", "70.0%"]
     assert page.hover(0.9, 1)[:2] == ["draw", "30.0%"]
-    page.browser.press(ESCAPE, ESCAPE, "i")
+    page.press(ESCAPE, ESCAPE, "i")
     assert page.fragment == ""
 
 
@@ -172,7 +184,7 @@ def test_light_and_dark(bprof):
         page.browser.prefer("dark")
         page.open("")
         assert is_dark()
-        page.browser.click("#theme")
+        page.click("#theme")
         assert not is_dark() and page.fragment == "#theme=light"
     finally:
         page.browser.prefer("light")
@@ -184,7 +196,7 @@ def test_the_timeline_filters_the_rest(bprof):
     page.drag(0.8, 0.5)
     assert page.text(".chip") == "50 ms – 80 ms" and page.fragment == "#time=0.05-0.08"
     assert page.hover(0.1, 2)[:3] == ["draw", "66.7%", "20.0 ms"]
-    page.browser.click(".lane")
+    page.click(".lane")
     assert {name: cells[0] for name, cells in page.table().items()} == {
         "parse": "10.0 ms",
         "main": "0 s",
@@ -201,8 +213,8 @@ def test_random_selections_match_the_samples_in_them(bprof, seed):
     thread = thread._replace(pid=100 + 2 * seed)
     page = Page(bprof, profile, fragment=f"#time={start / 1000}-{end / 1000}")
     lane = [row[0] for row in page.rows(".lane")].index(thread.name)
-    page.browser.click(f".lane:nth-child({lane + 1})")
-    page.browser.press("m")
+    page.click(f".lane:nth-child({lane + 1})")
+    page.press("m")
 
     rows = zip(*profile.samples, strict=True)
     kept = (row for row in rows if start <= row[0] / MILLISECOND < end)
@@ -212,7 +224,7 @@ def test_random_selections_match_the_samples_in_them(bprof, seed):
     assert Counter(page.counts(2)) == cumulative_costs(misses)
     assert Counter(page.counts(4)) == self_costs(faults)
     for column, heading, descends in [(2, 3, True), (2, 3, False), (4, 4, True)]:
-        page.browser.click(f"th:nth-child({heading}) button")
+        page.click(f"th:nth-child({heading}) button")
         shown = list(page.counts(column).values())
         assert shown == sorted(shown, reverse=descends)
 
@@ -271,8 +283,8 @@ def test_hostile_names_stay_text(bprof):
     page = Page(bprof, profile, fragment="#search=script")
     assert "\x1b" not in page.path.read_text(encoding="utf-8")
     assert page.browser.driver.title == f"{HOSTILE_NAMES[3]}{{{{x}}}} · bprof"
-    page.browser.click("#function-rows tr")
-    page.browser.press("s", "f")
+    page.click("#function-rows tr")
+    page.press("s", "f")
     page.open(page.fragment.replace("search=script", ""))
     assert page.text(".code") == page.hover(0.5, 0)[0] == HOSTILE_NAMES[3]
     page.open("")
@@ -284,7 +296,7 @@ def test_hostile_names_stay_text(bprof):
 def test_empty_untimed_and_deep_profiles(bprof):
     page = Page(bprof, Synthetic())
     assert page.text("#flame-empty:not([hidden])").startswith("Too few samples")
-    page.browser.press(UP, "i", "c", "s", "m", "f")
+    page.press(UP, "i", "c", "s", "m", "f")
     assert "NaN" not in page.browser.run("return document.body.innerText")
 
     profile = Synthetic(BYTES, traits=FINISHED | UNTIMED)
@@ -292,7 +304,7 @@ def test_empty_untimed_and_deep_profiles(bprof):
     page = Page(bprof, profile, "--icicle", "--reverse")
     assert not page.browser.find("#timeline").is_displayed()
     assert page.table()["leaf"][:2] == ["2.00 TiB", "100.0%"]
-    page.browser.press("i")
+    page.press("i")
     scroll = """const flame = document.getElementById("flame");
         while (flame.scrollTop + flame.clientHeight < flame.scrollHeight - 1) {
             flame.scrollTop = flame.scrollHeight;
@@ -315,7 +327,7 @@ def test_a_comparison(bprof):
     assert page.hover(0.95, 2) == ["old", "20.0 ms → 0 s", "−20.0 ms", "gone"]
     grown, same, gone = page.color(0.2, 2), page.color(0.6, 3), page.color(0.95, 2)
     assert grown[0] > grown[2] + 80 and gone[2] > gone[0] + 80 and len(set(same)) == 1
-    page.browser.click("#widths-after")
+    page.click("#widths-after")
     assert page.hover(0.95, 2)[0] == "draw"
 
 

@@ -7,7 +7,7 @@ import { changeFigure, functionLink, section } from "./parts.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
 
-const MOST_CALLS = 100;
+const MOST_CALLS = 50;
 
 /**
  * @param {Scene} scene

@@ -118,9 +118,11 @@ export function sumOver(column, nodes) {
  */
 export function costsOfCells({ count, node, cell, value }, nodes) {
   const costs = new Float64Array(CELLS);
-  for (let i = 0, next = 0; i < count && next < nodes.length;) {
-    if (node[i] >= tree.end[nodes[next]]) next++;
-    else if (node[i++] >= nodes[next]) costs[cell[i - 1]] += value[i - 1];
+  let i = 0;
+  for (const top of nodes) {
+    const end = tree.end[top];
+    while (i < count && node[i] < top) i++;
+    for (; i < count && node[i] < end; i++) costs[cell[i]] += value[i];
   }
   return costs;
 }

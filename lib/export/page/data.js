@@ -3,6 +3,7 @@
 /**
  * @typedef {[hue: number, saturation: number, lightness: number]} Color
  * @typedef {{name: string, value: string | null}} Figure
+ * @typedef {{message: string, fix: string}} Warning
  * @typedef {{name: string, tid: number, command: string}} Lane
  *
  * @typedef {object} Metric
@@ -30,7 +31,8 @@
  * @property {Figure[]} times
  * @property {Figure[]} counters
  * @property {string} hardware
- * @property {{message: string, fix: string}[]} warnings
+ * @property {Warning[]} warnings
+ * @property {Warning[]} [earlierWarnings]
  * @property {Metric[]} metrics
  * @property {[string, string, number, number, number, Color][]} functions
  * @property {SourceFile[]} files
@@ -126,6 +128,16 @@ function readTable(numbers) {
 const withoutControls = (json) =>
   json.replace(/\\(?:u(?!0009)....|(.))/g, (escape, kept) => (kept ? escape : "\ufffd"));
 
+/** @param {Described} described */
+function mergeWarnings({ warnings, earlierWarnings = [] }) {
+  const said = new Set(warnings.map(({ message }) => message));
+  const others = earlierWarnings.filter(({ message }) => !said.has(message));
+  return [
+    ...warnings,
+    ...others.map(({ message, fix }) => ({ message: `before: ${message}`, fix })),
+  ];
+}
+
 async function load() {
   const [text, bytes] = await Promise.all([
     unpack("described").text(),
@@ -137,6 +149,7 @@ async function load() {
   const sites = readSites(numbers);
   return {
     ...described,
+    warnings: mergeWarnings(described),
     sites,
     tree: readTree(numbers, sites.fn),
     tables: described.metrics.map(() => readTable(numbers)),

@@ -60,8 +60,9 @@ export const themeColor = (name) => getComputedStyle(document.body).getPropertyV
  */
 export function prepareCanvas(canvas, width, height) {
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  canvas.width = Math.round(width * devicePixelRatio);
-  canvas.height = Math.round(height * devicePixelRatio);
+  const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+  if (canvas.width === across && canvas.height === down) context.reset();
+  else Object.assign(canvas, { width: across, height: down });
   context.scale(devicePixelRatio, devicePixelRatio);
   return context;
 }

@@ -9,7 +9,7 @@ import { selecting, state, update } from "./state.js";
 
 /** @typedef {import("./frames.js").Frame} Frame */
 
-const ROWS_AHEAD = 100;
+const ROWS_AHEAD = 60;
 const TRUNK_SHARE = 0.97;
 
 const scroller = byId("flame");

@@ -12,24 +12,37 @@ import { drawTable } from "./table.js";
 import { drawTimeline } from "./timeline.js";
 
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+let arePanelsDue = false;
+
+/** They wait until the graph is on the screen, so that a zoom is seen at once. */
+function drawPanels() {
+  const scene = currentScene();
+  drawTimeline(scene);
+  drawTable(scene);
+  drawDetails(scene);
+  arePanelsDue = false;
+  document.body.ariaBusy = null;
+}
 
 function drawPage() {
   const scene = currentScene();
-  document.documentElement.dataset.theme = state.theme || (systemIsDark.matches ? "dark" : "light");
+  const theme = state.theme || (systemIsDark.matches ? "dark" : "light");
+  if (document.documentElement.dataset.theme !== theme) {
+    document.documentElement.dataset.theme = theme;
+  }
   drawControls(scene);
-  drawTimeline(scene);
   drawFlame(scene);
-  drawTable(scene);
-  drawDetails(scene);
+  if (!arePanelsDue) requestAnimationFrame(() => setTimeout(drawPanels));
+  arePanelsDue = true;
+  document.body.ariaBusy = "true";
 }
 
 byId("plain").remove();
 byId("page").hidden = false;
 followState(drawPage);
-systemIsDark.onchange = drawPage;
+systemIsDark.addEventListener("change", drawPage);
 new ResizeObserver(() => {
   drawTimeline(currentScene());
   drawFlame();
 }).observe(byId("flame"));
 byId("flame").focus();
-performance.mark("drawn");

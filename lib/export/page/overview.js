@@ -48,6 +48,7 @@ function changes({ now: { functions: after }, before: { functions: earlier }, me
       list("New", "total", (fn, change) => (earlier.total[fn] ? 0 : change)),
       list("Gone", "total", (fn, change) => (after.total[fn] ? 0 : -change)),
     ),
+    el("p.dim", "Small changes may be noise: bprof diff says which ones are significant."),
   ];
 }
 

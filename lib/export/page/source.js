@@ -103,7 +103,8 @@ function listing(fn, fileId, costs, { whole, hottest }) {
 export function sourceView({ now }, fn) {
   const nodes = nodesWhere((node) => tree.fn[node] === fn && now.nodes.total[node]);
   const fileOf = (/** @type {number} */ node) => sites.file[tree.site[node]];
-  const files = [...new Set(nodes.map(fileOf))];
+  const isOwnFile = (/** @type {number} */ file) => Number(file === functions[fn].file);
+  const files = [...new Set(nodes.map(fileOf))].sort((a, b) => isOwnFile(b) - isOwnFile(a));
   if (!nodes.length) return [el("p.dim", "It has no cost here.")];
   if (!files.some(Boolean)) {
     return [

@@ -78,8 +78,8 @@ function showTicks(width) {
   const gap = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
   const [start, span] = [timeline.first * timeline.step, timeline.slices * timeline.step];
   const ticks = [];
-  for (let time = Math.ceil(start / gap) * gap; time < start + span - gap / 2; time += gap) {
-    ticks.push(withShare(el("span", formatMoment(time)), (time - start) / span));
+  for (let offset = (gap - (start % gap)) % gap; offset < span - gap / 2; offset += gap) {
+    ticks.push(withShare(el("span", formatMoment(start + offset)), offset / span));
   }
   fill(byId("ticks"), ticks);
 }
