@@ -106,6 +106,7 @@ static int top(const struct command *command, int argc, char **argv)
 
 	recording.command = *operands ? operands : NULL;
 	viewing.kind = REPORT_SELF;
+	options.duration = recording.duration;
 	options.view = viewing.view;
 	options.report = viewing_report_options(&viewing, STDOUT_FILENO);
 	options.is_interactive = !viewing.json && screen_is_possible();

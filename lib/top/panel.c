@@ -127,6 +127,10 @@ static void go_to_callers(struct panel *panel)
 	if (!panel->rows.count)
 		return;
 	select_row(panel, panel->cursor);
+
+	/* A stand-in such as [cut] has no callers, and its name may not outlive the snapshot. */
+	if (!panel->selected.module)
+		return;
 	vec_push(&panel->trail, panel->selected);
 	panel->selected = (struct function_key){ 0 };
 }

@@ -59,13 +59,11 @@ static struct error *open_view(struct top *top)
 
 static struct error *take_snapshot(struct top *top)
 {
-	struct binaries *live = capture_live(top->capture);
-
-	window_update(&top->window, live);
+	window_update(&top->window, top->capture);
 	if (top->panel.is_paused)
 		return NULL;
 	profile_free(&top->snapshot);
-	window_snapshot(&top->window, live->profile, &top->snapshot);
+	window_snapshot(&top->window, capture_profile(top->capture), &top->snapshot);
 	TRY(filter_apply(top->options->filter, &top->view_options, &top->snapshot));
 	return open_view(top);
 }
@@ -118,13 +116,22 @@ static struct error *obey_keys(struct top *top)
 		if (request == REQUEST_NEXT_METRIC)
 			TRY(show_next_metric(top));
 		if (request == REQUEST_RESET) {
-			window_update(&top->window, capture_live(top->capture));
+			window_update(&top->window, top->capture);
 			window_reset(&top->window);
 			top->next_refresh = sys_now() + MIN(top->options->interval, FIRST_LOOK);
 		}
 		panel_draw(&top->panel, buffer_string(&top->title));
 	}
 	return NULL;
+}
+
+/* The last table is printed anyway, and need not come twice. */
+static bool is_about_to_end(const struct top *top)
+{
+	const struct top_options *options = top->options;
+
+	return options->duration &&
+	       capture_status(top->capture).elapsed + options->interval / 4 >= options->duration;
 }
 
 static struct error *follow(struct top *top)
@@ -142,7 +149,7 @@ static struct error *follow(struct top *top)
 			top->next_refresh = 0; /* --delay */
 		else if (!top->next_refresh)
 			top->next_refresh = sys_now() + first;
-		else if (sys_now() >= top->next_refresh)
+		else if (sys_now() >= top->next_refresh && !is_about_to_end(top))
 			TRY(refresh(top));
 		if (options->is_interactive)
 			TRY(obey_keys(top));

@@ -8,6 +8,7 @@
 struct top_options {
 	uint64_t interval; /* nanoseconds between refreshes */
 	uint64_t window;   /* how far back a refresh looks; 0 for all the way */
+	uint64_t duration; /* the capture's */
 	const struct filter *filter;
 	struct view_options view;
 	struct report_options report;

@@ -1,9 +1,10 @@
 #include "top/window.h"
 
 #include "analyze/quality.h"
-#include "symbol/namer.h"
 
 #include <string.h>
+
+enum { FEW_STACKS = 4096 };
 
 static void odometer_free(struct odometer *odometer)
 {
@@ -77,8 +78,30 @@ static size_t count_old_slices(const struct window *window)
 	return old;
 }
 
-void window_update(struct window *window, struct binaries *live)
+/* A recursive program never runs out of new stacks. */
+static void forget_old_stacks(struct window *window, struct capture *capture)
 {
+	const struct profile *live = capture_profile(capture);
+
+	if (live->stacks.count < 2 * window->stacks_kept + FEW_STACKS)
+		return;
+
+	AUTO_FREE uint32_t *ids = NEW_ARRAY(uint32_t, live->stacks.count);
+
+	vec_each(slice, &window->slices)
+		vec_each(sample, &slice->samples)
+			ids[sample->stack] = true;
+	capture_forget_stacks(capture, ids);
+	vec_each(slice, &window->slices)
+		vec_each(sample, &slice->samples)
+			sample->stack = ids[sample->stack];
+	window->stacks_kept = live->stacks.count;
+}
+
+void window_update(struct window *window, struct capture *capture)
+{
+	struct binaries *live = capture_live(capture);
+
 	if (window->length || !window->slices.count)
 		vec_push(&window->slices, { .at_start = window->latest });
 	else
@@ -86,6 +109,7 @@ void window_update(struct window *window, struct binaries *live)
 	window->latest = odometer_read(live->profile);
 	take_samples(vec_last(&window->slices), live->profile);
 	drop_slices(window, count_old_slices(window));
+	forget_old_stacks(window, capture);
 
 	/* A snapshot may come to need these two, and cannot name them. */
 	profile_mark_stack(live->profile, MARK_CUT);
@@ -146,31 +170,6 @@ static void rewind_totals(struct profile *profile, const struct odometer *start)
 		count_from(&profile->metrics.items[i].lost, start->lost.items[i]);
 }
 
-/* So that the work of showing a window does not grow with all that came before it. */
-static void drop_unused_stacks(struct profile *profile)
-{
-	struct stack *stacks = profile->stacks.items;
-	AUTO_FREE uint32_t *new_id = NEW_ARRAY(uint32_t, profile->stacks.count);
-	size_t kept = 0;
-
-	vec_each(sample, &profile->samples)
-		for (uint32_t id = sample->stack; id && !new_id[id]; id = stacks[id].parent)
-			new_id[id] = true;
-	for (size_t id = 1; id < profile->stacks.count; id++) {
-		if (!new_id[id])
-			continue;
-		new_id[id] = ++kept;
-		stacks[kept] = (struct stack){ stacks[id].frame, new_id[stacks[id].parent] };
-	}
-	profile->stacks.count = kept + 1;
-	row_index_free(&profile->stacks.index);
-	vec_each(sample, &profile->samples)
-		sample->stack = new_id[sample->stack];
-	vec_each(guess, &profile->guesses)
-		*guess = (struct guess){ new_id[guess->stack], new_id[guess->outer] };
-	profile->unsteady.count = 0;
-}
-
 void window_snapshot(const struct window *window, const struct profile *live,
 		     struct profile *snapshot)
 {
@@ -181,7 +180,6 @@ void window_snapshot(const struct window *window, const struct profile *live,
 		vec_each(sample, &slice->samples)
 			vec_push(&snapshot->samples, *sample);
 	profile_revoke_guesses(snapshot);
-	drop_unused_stacks(snapshot);
 	profile_account_for_gaps(snapshot);
 	account_for_unseen_kernel(snapshot);
 }

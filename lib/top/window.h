@@ -1,7 +1,7 @@
 /* The latest stretch of a recording that is still going on. Zero-initialise, and set `length`. */
 #pragma once
 
-#include "task/binaries.h"
+#include "capture/capture.h"
 
 /* The figures of a recording that only ever grow. */
 struct odometer {
@@ -20,10 +20,11 @@ struct window {
 	uint64_t length; /* nanoseconds; 0 for all since the start or the last reset */
 	VEC(struct slice) slices;
 	struct odometer latest;
+	size_t stacks_kept; /* when the others were last forgotten */
 };
 
 /* Take the recording's samples, name the frames that are new, and forget what is too old. */
-void window_update(struct window *window, struct binaries *live);
+void window_update(struct window *window, struct capture *capture);
 
 /* Forget all that has been taken. */
 void window_reset(struct window *window);

@@ -195,9 +195,27 @@ def test_the_window_moves_on(bprof, build):
 
 
 @only("sanitized")
+def test_stacks_stay_right_while_old_ones_are_forgotten(bprof, build):
+    options = ("--window", "100ms", "--json", "--own", "--top", 0, "--focus", "^arrive$")
+    process = bprof.start(*QUICK, "-e", "cpu-clock", "-F", 2000, *options, build("wander.c"))
+    samples = 0
+    deadline = time.monotonic() + PATIENCE
+    while samples < 2000:
+        assert time.monotonic() < deadline
+        report = next_report(process)
+        costs = {row["name"]: (row["self"], row["cumulative"]) for row in report["functions"]}
+        if report["samples"] and not report["quality"]["cut_stacks"]:
+            assert costs["main"] == (0, report["total"]) and costs["arrive"][0] == report["total"]
+            assert report["insights"]["max_depth"] == 42
+            samples += report["samples"]
+    process.terminate()
+    bprof.finish(process)
+
+
+@only("sanitized")
 def test_plain_refreshes_lose_no_sample(bprof, build):
     command = ("sh", "-c", f"{build('faults.c')}; read line; {build('faults.c')}")
-    options = ("-e", "page-faults", "-c", 1, "--window", 0, "--focus", "many")
+    options = ("-e", "page-faults", "-c", 1, "--call-graph", "none", "--window", 0, "--focus", "many")
     process = bprof.start(*QUICK, *options, "--", *command)
     wait_until(lambda: re.search(" 300 .* many", process.stdout.readline()))
     process.stdin.close()
