@@ -122,7 +122,7 @@ static void find_recursion(const struct call_tree *tree, struct insights *insigh
 		uint32_t function = tree->calls.items[id].function;
 		struct recursion *recursion = &of[function];
 
-		while (path.count >= depth)
+		while (path.count && path.count >= depth)
 			of[vec_pop(&path)].on_path--;
 		vec_push(&path, function);
 		if (++recursion->on_path == DEEP_RECURSION)
@@ -226,7 +226,7 @@ void describe_extent(const struct insights *insights, buffer *line)
 	buffer_printf(line, "%s sample%s", label_count(insights->samples).text,
 		      plural(insights->samples));
 	if (insights->duration != NOT_MEASURED)
-		buffer_printf(line, " in %s", label_duration(insights->duration).text);
+		buffer_printf(line, " in a run of %s", label_duration(insights->duration).text);
 	buffer_printf(line, ", %s distinct function%s, stacks up to %s deep.",
 		      label_count(insights->functions).text, plural(insights->functions),
 		      label_count(insights->deepest).text);

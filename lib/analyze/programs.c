@@ -1,9 +1,7 @@
 #include "analyze/programs.h"
 
-#include "base/buffer.h"
 #include "base/map.h"
-
-#include <string.h>
+#include "base/text.h"
 
 static int costlier_program_first(const void *left, const void *right)
 {
@@ -94,21 +92,23 @@ static void learn_line(struct vocabulary *vocabulary, const char *text)
 	vocabulary->lines++;
 }
 
-static void add_own_words(struct vocabulary *vocabulary, const char *text, buffer *out)
+static void add_own_words(struct vocabulary *vocabulary, const char *text, bool with_folders,
+			  buffer *out)
 {
-	for (bool was_shared = false; *text;) {
+	buffer_puts(out, "…");
+	while (*text) {
 		uint32_t word = next_word(vocabulary, &text);
-		bool is_shared = vocabulary->lines > 1 &&
-				 vocabulary->streaks.items[word] == vocabulary->lines;
+		const char *whole = strings_get(&vocabulary->words, word);
 
-		if (!is_shared || !was_shared)
-			buffer_printf(out, "%s%s", out->count ? " " : "",
-				      is_shared ? "…" : strings_get(&vocabulary->words, word));
-		was_shared = is_shared;
+		if (vocabulary->lines == 1 || vocabulary->streaks.items[word] < vocabulary->lines)
+			buffer_printf(out, " %s",
+				      with_folders || !*path_base(whole) ? whole
+									 : path_base(whole));
 	}
 }
 
-struct strings distinguish_commands(const struct profile *profile, const struct program *program)
+struct strings distinguish_commands(const struct profile *profile, const struct program *program,
+				    size_t width)
 {
 	struct vocabulary vocabulary = { 0 };
 	struct strings lines = { 0 };
@@ -119,7 +119,12 @@ struct strings distinguish_commands(const struct profile *profile, const struct 
 	vec_each(command, &program->commands) {
 		AUTO_BUFFER buffer line = { 0 };
 
-		add_own_words(&vocabulary, profile_text(profile, command->text), &line);
+		add_own_words(&vocabulary, profile_text(profile, command->text), true, &line);
+		if (text_width(buffer_string(&line)) > width) {
+			line.count = 0;
+			add_own_words(&vocabulary, profile_text(profile, command->text), false,
+				      &line);
+		}
 		strings_append(&lines, buffer_string(&line), line.count);
 	}
 	strings_free(&vocabulary.words);

@@ -23,5 +23,9 @@ typedef VEC(struct program) program_vec;
 void find_programs(const struct view *view, program_vec *programs);
 void programs_free(program_vec *programs);
 
-/* The command lines of a program, with "…" for the words that all of them share. To be freed. */
-struct strings distinguish_commands(const struct profile *profile, const struct program *program);
+/*
+ * The command lines of a program, with one "…" for the words that all of them share, and without
+ * the folders of paths where a line would be wider than `width`. To be freed.
+ */
+struct strings distinguish_commands(const struct profile *profile, const struct program *program,
+				    size_t width);

@@ -6,7 +6,14 @@
 #include <errno.h>
 
 /* Better ones are higher. */
-enum likeness { UNLIKE, LIKE_IN_ANY_CASE, LIKE_A_PART, LIKE_THE_LAST_PART, LIKE_THE_WHOLE };
+enum likeness {
+	UNLIKE,
+	LIKE_IN_ANY_CASE,
+	LIKE_A_PART,
+	LIKE_START_UP_CODE,
+	LIKE_THE_LAST_PART,
+	LIKE_THE_WHOLE
+};
 
 static enum likeness compare_name(const char *name, const char *wanted)
 {
@@ -40,6 +47,10 @@ struct error *choose_functions(const struct call_tree *tree, const char *wanted,
 	vec_each(function, &functions) {
 		enum likeness likeness = compare_name(call_tree_name(tree, *function), wanted);
 
+		/* By "main", a Rust programmer does not mean the one that starts the runtime. */
+		if (likeness == LIKE_THE_WHOLE &&
+		    weight_is_zero(tree->costs.items[*function].past_startup))
+			likeness = LIKE_START_UP_CODE;
 		if (likeness > best) {
 			best = likeness;
 			name = tree->functions.items[*function].name;

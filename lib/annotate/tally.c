@@ -13,7 +13,7 @@ struct counting {
 	const uint64_t *spot_of_frame;
 	struct node *nodes;    /* by stack */
 	struct cost *by_stack; /* and then by metric */
-	id_vec on_path;	       /* how often, by spot number */
+	struct map on_path;    /* how often each spot is */
 };
 
 static void weigh_stacks(struct counting *counting)
@@ -42,31 +42,31 @@ static void weigh_stacks(struct counting *counting)
 	}
 }
 
-static uint32_t number_of(struct counting *counting, uint64_t spot)
+static struct cost *costs_of(struct tally *tally, uint64_t spot)
 {
-	struct tally *tally = counting->tally;
-
 	if (!map_get(&tally->numbers, spot)) {
-		vec_push(&counting->on_path, 0);
-		vec_resize(&tally->costs, counting->on_path.count * tally->metrics);
-		map_set(&tally->numbers, spot, counting->on_path.count);
+		map_set(&tally->numbers, spot, tally->numbers.count + 1);
+		vec_resize(&tally->costs, tally->numbers.count * tally->metrics);
 	}
-	return map_get(&tally->numbers, spot) - 1;
+	return (struct cost *)tally_find(tally, spot);
 }
 
 static void pass_spot(struct counting *counting, uint32_t stack, uint64_t spot, bool is_self,
 		      bool is_entering)
 {
-	size_t number = number_of(counting, spot), metrics = counting->tally->metrics;
+	size_t metrics = counting->tally->metrics;
 	const struct cost *more = &counting->by_stack[stack * metrics];
-	struct cost *costs = &counting->tally->costs.items[number * metrics];
-	uint32_t *on_path = &counting->on_path.items[number];
+	struct cost *costs = costs_of(counting->tally, spot);
+	uint64_t on_path = map_get(&counting->on_path, spot);
 
 	for (size_t metric = 1; is_entering && metric < metrics; metric++) {
 		costs[metric].self += is_self ? more[metric].self : 0;
-		costs[metric].cumulative += *on_path ? 0 : more[metric].cumulative;
+		costs[metric].cumulative += on_path ? 0 : more[metric].cumulative;
 	}
-	*on_path += is_entering ? 1 : -1;
+	if (is_entering || on_path > 1)
+		map_set(&counting->on_path, spot, is_entering ? on_path + 1 : on_path - 1);
+	else
+		map_remove(&counting->on_path, spot);
 }
 
 /* A function can be inlined into itself, so one frame may hold several spots. */
@@ -103,7 +103,7 @@ void tally_build(struct tally *tally, const struct view *view, const bool *is_ta
 				     spot_of_frame, nodes, .by_stack = by_stack };
 
 	*tally = (struct tally){ .metrics = profile->metrics.count };
-	number_of(&counting, WHOLE_FUNCTION);
+	costs_of(tally, WHOLE_FUNCTION);
 	weigh_stacks(&counting);
 	for (uint32_t id = nodes[0].first_child; id;) {
 		pass_stack(&counting, id, true);
@@ -118,7 +118,7 @@ void tally_build(struct tally *tally, const struct view *view, const bool *is_ta
 		}
 		id = nodes[id].next_sibling;
 	}
-	vec_free(&counting.on_path);
+	map_free(&counting.on_path);
 }
 
 void tally_free(struct tally *tally)

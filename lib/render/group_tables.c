@@ -53,7 +53,9 @@ static void add_processes(const struct report *report, struct weight weight, siz
 
 static void add_commands(const struct report *report, const struct program *program)
 {
-	AUTO(strings_free) struct strings texts = distinguish_commands(report->profile, program);
+	AUTO(strings_free)
+	struct strings texts = distinguish_commands(
+		report->profile, program, report->options->width - COST_WIDTH - ID_WIDTH - 2);
 	size_t shown = report_rows(report, program->commands.count), others = 0;
 	struct weight rest = { 0 };
 

@@ -45,7 +45,9 @@ void overview_of_filter(const struct report *report)
 
 	describe_filter(report->view, &line);
 	if (report->view->total.value && report->profile->left_out.count)
-		buffer_puts(&line, "; the shares below are of that part");
+		buffer_puts(&line, report->options->kind == REPORT_BRANCHES
+					   ? "; but the branches below are of the whole recording"
+					   : "; the shares below are of that part");
 	add_topic(report, "Filter:   ", &line);
 	layout_end_line(report->out);
 }

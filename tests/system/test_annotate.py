@@ -181,18 +181,21 @@ def test_part_of_a_name(bprof):
     names = ["read", "io::read", "io::write", "io::write_all", "Flush", "twin", "twin"]
     for count, name in enumerate(names, 1):
         profile.add([Call(name, f"/src/{count}.c", 1)], count)
+    rust_main = Call("main", module=Module("/work/rusty", traits=4))
+    profile.add(["_start", rust_main, Call("app::main", "/src/main.rs", 2)], 12)
     profile.write(bprof.folder / "bprof.data")
     for typed, chosen, others in (
         ("read", ["read"], []),
         ("write", ["io::write"], ["io::write_all"]),
         ("io::", ["io::write_all"], ["io::write", "io::read"]),
         ("flush", ["Flush"], []),
+        ("main", ["app::main"], ["main"]),
         ("twin", ["twin", "twin"], []),
     ):
         report = annotate(bprof, typed)
         assert [function["name"] for function in report["functions"]] == chosen
         assert report["other_matches"] == others
-    assert "Also matching: io::write_all (14.3%)" in bprof.run("annotate", "write").stdout
+    assert "Also matching: io::write_all (10.0%)" in bprof.run("annotate", "write").stdout
     bprof.refuses("annotate", "nil", status=2, saying="no sampled function has 'nil'")
     bprof.refuses("annotate", "--hide", "twin", "twin", status=2, saying="the filter left")
     bprof.refuses("annotate", status=2, saying="needs the name of a function")

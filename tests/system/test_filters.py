@@ -234,7 +234,7 @@ def test_a_builds_compilers_read_well(bprof):
     recording = save(bprof, profile)
     text = recording.text("--view", "processes")
     assert len(text.splitlines()) < 20
-    for row in ("2,000×  cc1", " 7    … src/file7.c …", "1,990 more", "30×  sh: sh -c true"):
+    for row in ("2,000×  cc1", " 7    … src/file7.c\n", "1,990 more", "30×  sh: sh -c true"):
         assert row in text
     report = recording.json("--view", "processes")
     assert [(row["name"], row["processes"], row["samples"]) for row in report["programs"]] == [
