@@ -112,7 +112,8 @@ static struct bprof_error *read_sample(struct bprof_sample *sample,
 	if (!sample->metric || !*sample->metric)
 		sample->metric = default_metrics[sample->unit];
 	if (!strcmp(sample->metric, SAMPLED_METRIC))
-		return bprof__error(EINVAL, "name another metric", "the metric '" SAMPLED_METRIC "' is the sampler's");
+		return bprof__error(EINVAL, "name another metric",
+				    "the metric '" SAMPLED_METRIC "' is the sampler's");
 	sample->weight = sample->weight ?: 1;
 	return NULL;
 }
