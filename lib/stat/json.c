@@ -1,6 +1,6 @@
 #include "stat/results.h"
 
-#include "base/json.h"
+#include "render/json_parts.h"
 
 #include <math.h>
 
@@ -89,19 +89,6 @@ static void add_threads(struct json *json, const struct stat_results *results)
 	json_close(json, ']');
 }
 
-static void add_warnings(struct json *json, const struct profile *notes)
-{
-	json_open(json, "warnings", '[');
-	vec_each(warning, &notes->warnings) {
-		json_open(json, NULL, '{');
-		json_string(json, "code", profile_text(notes, warning->code));
-		json_string(json, "message", profile_text(notes, warning->message));
-		json_string(json, "fix", warning->fix ? profile_text(notes, warning->fix) : NULL);
-		json_close(json, '}');
-	}
-	json_close(json, ']');
-}
-
 /* Inside strings, line breaks are escaped. So each one here is layout, as are the blanks after it.
  */
 static void join_lines(buffer *out, size_t from)
@@ -138,7 +125,7 @@ void stat_write_json(const struct stat_results *results, bool on_one_line, buffe
 	add_counts(&json, &figures);
 	if (results->threads)
 		add_threads(&json, results);
-	add_warnings(&json, results->notes);
+	json_warnings(&json, results->notes);
 	json_close(&json, '}');
 	if (on_one_line)
 		join_lines(out, start);
