@@ -1,6 +1,7 @@
 /* Splits a perf.data file into records, unpacks the compressed ones, and has them put in order. */
 #include "import/import.h"
 
+#include "analyze/label.h"
 #include "base/file.h"
 #include "import/perf_order.h"
 #include "import/perf_replay.h"
@@ -266,17 +267,14 @@ static void warn_of_gaps(const struct reader *reader, struct profile *profile)
 		profile_warn(profile, "unfinished-file", "for the whole run, record again",
 			     "%s is cut short: perf is still running, or did not finish", name);
 	if (reader->trace_records)
-		profile_warn(
-			profile, "skipped-records",
-			"turn the trace into samples with: perf inject --itrace=i100us --strip",
-			"skipped %" PRIu64 " records of processor trace (%" PRIu64 " bytes) in %s",
-			reader->trace_records, reader->trace_bytes, name);
+		profile_warn(profile, "skipped-records",
+			     "turn the trace into samples with: perf inject --itrace=i100us --strip",
+			     "skipped %" PRIu64 " record%s of processor trace (%" PRIu64 " bytes) in %s",
+			     reader->trace_records, plural(reader->trace_records), reader->trace_bytes, name);
 	if (reader->unknown_records)
 		profile_warn(profile, "unknown-records", NULL,
-			     "skipped %" PRIu64
-			     " records in %s that are malformed, or of an unknown "
-			     "kind or event",
-			     reader->unknown_records, name);
+			     "skipped %" PRIu64 " record%s in %s: malformed, or of an unknown kind or event",
+			     reader->unknown_records, plural(reader->unknown_records), name);
 }
 
 struct error *perf_data_read(struct input *input, int folder, struct profile *profile,

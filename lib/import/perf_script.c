@@ -9,6 +9,8 @@
 
 #define EXPECTED "make the text with a plain: perf script > FILE"
 
+enum { FRAME_INDENT = 17 }; /* of a symbol, after its address */
+
 /* A frame's line, and what the line under it says of its source. */
 struct entry {
 	uint64_t address;
@@ -40,42 +42,44 @@ static void reader_free(struct reader *reader)
 	map_free(&reader->functions);
 }
 
+/* Numbers of lines. */
 struct survey {
-	size_t lines, headers, timed_headers, frames, frames_with_modules;
+	size_t lines, headers;
+	size_t telling; /* that hardly any other text has */
+	size_t frames_with_modules;
 };
+
+static void survey_line(struct survey *found, char *line)
+{
+	struct script_header header = { .rest = line };
+	struct script_frame frame;
+	bool is_header = *line != '\t' && script_parse_header(line, &header);
+	char *place = *line == '\t' ? line : script_find_last_frame(is_header ? header.rest : line);
+	bool has_frame = place && script_parse_frame(place, &frame);
+
+	found->lines++;
+	found->headers += is_header;
+	found->telling += (is_header && header.has_time && *header.event) ||
+			  (has_frame && (frame.module || frame.symbol - place >= FRAME_INDENT));
+	found->frames_with_modules += has_frame && frame.module;
+}
 
 static struct survey survey(const char *preview)
 {
 	AUTO_FREE char *copy = string_copy(preview);
 	struct survey found = { 0 };
-	struct script_header header;
-	struct script_frame frame;
 
-	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
-		if (!*line || *line == '#')
-			continue;
-		found.lines++;
-		if (*line != '\t' && script_parse_header(line, &header)) {
-			found.headers++;
-			found.timed_headers += header.has_time && *header.event;
-			found.frames_with_modules +=
-				script_parse_last_frame(header.rest, &frame) && frame.module;
-		} else if (is_blank(*line) &&
-			   strspn(line, " \t") + strcspn(skip_blanks(line), " ") >= 16 &&
-			   script_parse_frame(line, &frame)) {
-			found.frames++;
-			found.frames_with_modules += frame.module != NULL;
-		}
-	}
+	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
+		if (*line && *line != '#')
+			survey_line(&found, line);
 	return found;
 }
 
 bool perf_script_recognise(const char *preview)
 {
 	struct survey found = survey(preview);
-	size_t telling = found.timed_headers + MAX(found.frames, found.frames_with_modules);
 
-	return telling && telling * 4 >= found.lines;
+	return found.telling && found.telling * 4 >= found.lines;
 }
 
 /* The names of a JIT are not a linker's, and stay as they are. */
@@ -181,8 +185,6 @@ static uint32_t metric_of(struct reader *reader, const struct script_header *hea
 
 static void begin_sample(struct reader *reader, const struct script_header *header)
 {
-	struct script_frame frame;
-
 	end_sample(reader);
 	if (starts_with(header->event, "PERF_RECORD_"))
 		return;
@@ -198,19 +200,54 @@ static void begin_sample(struct reader *reader, const struct script_header *head
 			builder_thread(&reader->builder, header->pid, header->tid, header->comm);
 	if (!header->has_time)
 		profile_run(reader->builder.profile)->traits |= RUN_UNTIMED;
-	if (script_parse_last_frame(header->rest, &frame))
+}
+
+static bool take_header(struct reader *reader, char *line)
+{
+	struct script_header header;
+	struct script_frame frame;
+
+	if (!reader->has_headers || *line == '\t' || !script_parse_header(line, &header))
+		return false;
+	begin_sample(reader, &header);
+
+	char *place = script_find_last_frame(header.rest);
+
+	if (place && reader->is_in_sample && script_parse_frame(place, &frame))
 		add_entry(reader, &frame);
+	return true;
+}
+
+/* With neither times nor events, whatever is no frame is a header. It may end in a frame. */
+static bool take_bare_header(struct reader *reader, char *line)
+{
+	struct script_header header;
+	struct script_frame frame;
+	char *place = script_find_last_frame(line);
+
+	if (reader->has_headers || *line == '\t' || (!reader->has_chains && !place))
+		return false;
+	if (place) {
+		script_parse_frame(place, &frame);
+		*place = '\0';
+	}
+	script_parse_bare_header(line, &header);
+	begin_sample(reader, &header);
+	if (place)
+		add_entry(reader, &frame);
+	return true;
 }
 
 static bool take_frame(struct reader *reader, char *line)
 {
-	bool is_chained = *line == '\t';
 	struct script_frame frame;
 
+	if (!reader->has_chains && !reader->has_headers)
+		return false;
 	if (!is_blank(*line) || !script_parse_frame(line, &frame))
 		return false;
-	if (!reader->has_headers && (!reader->is_in_sample || (!is_chained && !reader->has_chains)))
-		begin_sample(reader, &(struct script_header){ "", .event = "", .rest = "" });
+	if (!reader->has_headers && !reader->is_in_sample)
+		begin_sample(reader, &(struct script_header){ "", .event = "" });
 	if (!reader->is_in_sample)
 		return false;
 	if (!reader->is_in_chain)
@@ -245,18 +282,10 @@ static bool is_status(const char *line)
 /* A name such as "dd" is a number too, so only a tab makes a frame of what could be a header. */
 static void take_line(struct reader *reader, char *line)
 {
-	struct script_header header;
-
 	if (!*line || *line == '#' || is_status(line)) {
 		end_sample(reader);
-	} else if (*line != '\t' && reader->has_headers && script_parse_header(line, &header)) {
-		begin_sample(reader, &header);
-	} else if (take_frame(reader, line) || take_source(reader, line)) {
-		return;
-	} else if (!reader->has_headers && *line != '\t') {
-		script_parse_bare_header(line, &header);
-		begin_sample(reader, &header);
-	} else {
+	} else if (!take_header(reader, line) && !take_frame(reader, line) &&
+		   !take_source(reader, line) && !take_bare_header(reader, line)) {
 		text_input_reject(reader->lines);
 		reader->is_interrupted = reader->is_in_chain;
 	}

@@ -100,7 +100,7 @@ static size_t split(char *line, struct word *words)
 {
 	size_t count = 0;
 
-	while (*line && count < MOST_HEADER_WORDS)
+	while (*skip_blanks(line) && count < MOST_HEADER_WORDS)
 		words[count++] = next_word(&line);
 	return count;
 }
@@ -162,7 +162,7 @@ void script_parse_bare_header(char *line, struct script_header *header)
 	struct word words[MOST_HEADER_WORDS];
 	size_t count = split(line, words);
 
-	*header = (struct script_header){ .event = "", .rest = line + strlen(line) };
+	*header = (struct script_header){ .event = "" };
 	if (count && has_form(words[count - 1], "9") &&
 	    words[count - 1].width + (count == 1) >= PERIOD_WIDTH) {
 		header->has_period = true;
@@ -221,19 +221,19 @@ bool script_parse_frame(char *line, struct script_frame *frame)
 }
 
 /* A tracepoint's text, or the address of the data, may come first. */
-bool script_parse_last_frame(char *rest, struct script_frame *frame)
+char *script_find_last_frame(char *text)
 {
 	char *found = NULL;
 
-	for (char *at = rest; *at;) {
+	for (char *at = text; *at;) {
 		char *start = at;
 		struct word word = next_word(&at);
 
-		if (is_address(word) &&
-		    (word.width >= ADDRESS_WIDTH || (start == rest && find_module(at))))
+		if (is_address(word) && *at &&
+		    (word.width >= ADDRESS_WIDTH || (start == text && find_module(at))))
 			found = start;
 	}
-	return found && script_parse_frame(found, frame);
+	return found;
 }
 
 bool script_parse_source(char *line, struct script_source *source)

@@ -3,7 +3,7 @@
 
 #include "base/compiler.h"
 
-/* Each function changes the line only if it returns true. The strings point into it. */
+/* A function that returns false has not changed the line. The strings point into it. */
 
 /* "comm pid/tid [cpu] time: period event: rest", with at least the time or the event. */
 struct script_header {
@@ -31,8 +31,8 @@ struct script_frame {
 
 bool script_parse_frame(char *line, struct script_frame *frame);
 
-/* Without call chains, the one frame is at the end of the header. */
-bool script_parse_last_frame(char *rest, struct script_frame *frame);
+/* Without call chains, the one frame is at the end of the header. NULL if it is not. */
+char *script_find_last_frame(char *text);
 
 /* "file:line", under a frame. `file` is "" where perf did not find one. */
 struct script_source {

@@ -1,0 +1,306 @@
+"""Folded stacks, perf script text and pprof; telling files apart; merging; the public files."""
+
+import csv
+import gzip
+import lzma
+import os
+import random
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from pprof_file import Pprof
+from support import Recording, only, shell
+from synthetic import CPU, FAULTS, random_profile
+
+pytestmark = only("sanitized")
+
+
+def load(bprof, content, name="input"):
+    data = content.encode() if isinstance(content, str) else content
+    (bprof.folder / name).write_bytes(data)
+    return Recording(bprof, name)
+
+
+def folded(recording, *options):
+    stacks = recording.stacks(*options, inlines=True)
+    return {";".join(stack): weight for stack, weight in stacks.items()}
+
+
+def totals(report):
+    return {metric["name"]: metric["total"] for metric in report["metrics"]}
+
+
+def public_files():
+    if "BPROF_TEST_DATA" not in os.environ:
+        pytest.skip("BPROF_TEST_DATA does not name the public test files")
+    return Path(os.environ["BPROF_TEST_DATA"])
+
+
+def test_public_files_give_their_counts(bprof):
+    with open(public_files() / "expected.tsv") as table:
+        expected = {
+            row["file"]: int(row["samples"]) for row in csv.DictReader(table, delimiter="\t")
+        }
+    found, damaged = {}, set()
+    for name in expected:
+        report = Recording(bprof, public_files() / name).json()
+        if name.startswith("perf-"):
+            found[name] = sum(metric["samples"] for metric in report["metrics"])
+        else:
+            found[name] = totals(report)["samples"]
+        codes = {warning["code"] for warning in report["warnings"]}
+        if codes & {"damaged-file", "unknown-records", "bad-lines"}:
+            damaged.add(Path(name).name)
+        if name.startswith("perf-data"):
+            assert report["quality"]["unnamed_samples"] == report["samples"], name
+    assert len(found) > 30 and found == expected
+    assert damaged == {"sleep.compressed2.pipe.data", "simple-with-invalids.txt"}
+
+
+STACKS = {"main;read file;é😀": 3, "main;a<T, U>::b": 40, "main": 2, "[cut];c 7": 1}
+PLAIN = "".join(f"{stack} {weight}\n" for stack, weight in STACKS.items())
+
+
+def test_folded_stacks_as_people_save_them(bprof):
+    crlf = PLAIN.replace("\n", "\r\n")
+    halves = PLAIN.encode()[:30], PLAIN.encode()[30:]
+    for number, content in enumerate(
+        [
+            PLAIN.rstrip(),
+            crlf,
+            PLAIN.replace("\n", "\r"),
+            "\ufeff" + PLAIN,
+            ("\ufeff" + crlf).encode("utf-16-le"),
+            ("\ufeff" + PLAIN).encode("utf-16-be"),
+            PLAIN.encode("utf-16-le"),
+            re.sub(r" (\d+)\n", r"\t\1 \t\n\n", PLAIN),
+            re.sub(r" (\d+)\n", r"                   \1.0\n", PLAIN),
+            "# made on day 5\n// by a tool\n" + PLAIN,
+            gzip.compress(crlf.encode("utf-16")),
+            gzip.compress(halves[0]) + gzip.compress(halves[1]) + bytes(100),
+        ]
+    ):
+        load(bprof, content)
+        done = bprof.run("export", "--format", "folded", "input")
+        assert (sorted(done.stdout.splitlines()), done.stderr) == (sorted(PLAIN.splitlines()), "")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_random_folded_stacks_read_back_through_a_pipe(bprof, encoding):
+    """Long enough that line ends and characters fall across the reader's windows."""
+    rng, expected, lines = random.Random(1), Counter(), []
+    for _ in range(20000):
+        stack = ";".join(rng.choices(["a", "b c", "😀😀😀", "δ 1"], k=rng.randint(1, 6)))
+        weight = rng.choice([1, 7, 2**40])
+        expected[stack] += weight
+        lines.append(f"{stack} {weight}\r\n")
+    load(bprof, ("".join(lines) + "no weight\r\n").encode(encoding))
+    source = bprof.spawn("cat", "input")
+    done = bprof.run("export", "--format", "folded", "-", stdin=source.stdout)
+    assert {s: int(n) for s, n in (l.rsplit(" ", 1) for l in done.stdout.splitlines())} == expected
+    assert "line 20001" in done.stderr
+
+
+def test_folded_weights(bprof):
+    recording = load(bprof, f"a;b c 2 {2**40}\na;d 1.5\na;d 1.5\nnone\na;e 1e3\nb -4\nb 1,5\n 9\n")
+    assert folded(recording) == {"a;b c 2": 2**40, "a;d": 3, "a;e": 1000, "[unknown]": 9}
+    report = recording.json()
+    assert report["metric"]["name"] == "samples" and report["total"] == 2**40 + 1012
+    assert re.search(r"3 lines .* line 4$", recording.warnings()["bad-lines"]["message"])
+
+    rounded = load(bprof, "a 10.5\nb 20.5\nc 30.5\nd 40.5\n")
+    assert rounded.json()["total"] == 102 and "fractional-weights" in rounded.warnings()
+    seconds = load(bprof, "a 0.003\nb 0.25\n")
+    assert folded(seconds) == {"a": 3, "b": 250}
+    assert "multiplied by 1000" in seconds.warnings()["fractional-weights"]["message"]
+    load(bprof, f"a {2**62}\nb {2**62}\n")
+    bprof.refuses("report", "input", status=2, saying="line 2")
+
+
+def test_report_claims_only_what_an_import_measured(bprof):
+    recording = load(bprof, PLAIN)
+    report = recording.json()
+    assert report["warnings"] == [] and set(report["times"].values()) == {None}
+    quality = report["quality"]
+    assert (quality["lost_samples"], quality["complete_stacks"]) == (None, None)
+    assert quality["cut_stacks"] == 1 and quality["error_bar_percent"] is None
+    assert not re.search("lost|±|not measured", recording.text())
+
+
+def test_limits(bprof):
+    deep = load(bprof, ";".join(f"f{n % 9}" for n in range(70000)) + " 1\n")
+    (stack,) = deep.stacks()
+    assert (len(stack), stack[0], stack[-1]) == (65537, "[cut]", f"f{69999 % 9}")
+    load(bprof, "a;b 1\n" * 20000 + "x" * (17 << 20) + " 1\n")
+    bprof.refuses("report", "input", status=2, saying="line 20001 of input is longer than 16 MiB")
+    comments = gzip.compress((b"#" * 65535 + b"\n") * 256)
+    load(bprof, gzip.compress(b"a;b 1\n") + comments * 1000)
+    bprof.refuses("report", "input", status=2, saying="more than 500 times")
+
+
+def test_cut_gzip_stream_gives_its_whole_lines(bprof):
+    data = gzip.compress("".join(f"main;f{n} 1000\n" for n in range(3000)).encode())
+    recording = load(bprof, data[: len(data) // 2])
+    stacks = folded(recording)
+    assert 1000 < len(stacks) < 3000 and set(stacks.values()) == {1000}
+    assert "damaged-file" in recording.warnings()
+
+
+def test_other_kinds_of_file_are_named(bprof):
+    for content, kind in [
+        (lzma.compress(PLAIN.encode()), "packed with xz"),
+        (gzip.compress(b'{"meta": 1}'), "JSON"),
+        (gzip.compress(b"")[:12], "cut or damaged"),
+        ('<?xml version="1.0"?>\n<svg width="1">', "SVG"),
+        ("# callgrind format\nfn=main\n1 20\n", "callgrind"),
+        ("# Samples: 1K\n# Overhead  Symbol\n 50.0%  main\n", "perf report"),
+        ("a;b\na;c\n", "without weights"),
+        ("Dear all,\n\nthe meeting is at 5\nin room B; bring\nthe notes.\n", "text of another"),
+        (random.Random(2).randbytes(5000), "binary data"),
+        (b"PERFILE2" + bytes(20), "header is cut"),
+    ]:
+        load(bprof, content)
+        bprof.refuses("report", "input", status=2, saying=kind)
+
+
+FRAMES = """
+\t            11a0 inner+0x1c (/opt/my app (2)/x)
+\t    7f0000001234 _ZN2ns4callEi (/usr/lib/libz.so (deleted))
+"""
+HEADERS = {
+    "Web Content 2 41 [003] 12.500000:        250 cycles:ppp: ": ("Web Content 2 (41)", 250),
+    "dd 40/41 12.5: cycles:ppp:": ("dd (41)", 1),
+    "              dd      41 [000] U  12.500000123:        250 cycles:ppp:": ("dd (41)", 250),
+    "tmux: server    41 cycles:ppp: ": ("tmux: server (41)", 1),
+    "worker 7    41        250 cycles:ppp: ": ("worker 7 (41)", 250),
+    "worker 7    41 cycles:ppp: ": ("worker 7 (41)", 1),
+    "kworker/u8:2 41 [001] 3.25: cycles:ppp: a=1 b: 2.5: c": ("kworker/u8:2 (41)", 1),
+}
+
+
+def test_perf_script_headers(bprof):
+    for header, (thread, value) in HEADERS.items():
+        recording = load(bprof, "# ========\n" + header + FRAMES + "\n" + header + FRAMES)
+        options = ("--by", "thread", "--weight", "value", "--metric", "cycles:ppp")
+        assert folded(recording, *options) == {f"{thread};ns::call;inner": 2 * value}, header
+    assert recording.function("inner")["module"] == "x"
+
+
+SCRIPT = """\
+app 1/2 [000] 100.000000:       1000 cpu-clock: 
+\t            11a0 mix+0x1 (inlined)
+\t            11a0 heavy+0x10 (/bin/app)
+\t            1200 [unknown] (/bin/app)
+\t            1300 main (/bin/app)
+
+app 1/2 [000] 101.000000:          1 page-faults: 
+\tffffffff81000000 clear_page ([kernel.kallsyms])
+\t    7f0000000000 JS:*run /a/@b/c.js:1:2 (/tmp/perf-1.map)
+
+app 1/3 [001] 102.000000:       3000 cpu-clock: 
+\t            11a4 heavy (/bin/app)
+  /src/app.c:12
+\t            1300 main (/bin/app)
+"""
+
+
+def test_perf_script_frames(bprof):
+    for content in (SCRIPT, SCRIPT.expandtabs(), SCRIPT.replace("\n", "\r\n").encode("utf-16")):
+        recording = load(bprof, content)
+        assert folded(recording) == {"main;[app+0x1200];heavy;mix": 1, "main;heavy": 1}
+    assert recording.stacks() == {("main", "[app+0x1200]", "heavy"): 1, ("main", "heavy"): 1}
+    assert folded(recording, "--metric", "page-faults") == {"JS:*run /a/@b/c.js:1:2;clear_page": 1}
+    assert folded(recording, "--time", "1.5-") == {"main;heavy": 1}
+    report = recording.json()
+    assert totals(report) == {"cpu-clock": 4000, "page-faults": 1}
+    assert report["metric"]["unit"] == "nanoseconds"
+    assert (report["hot_spots"][0]["file"], report["hot_spots"][0]["line"]) == ("/src/app.c", 12)
+
+    cut = load(bprof, SCRIPT[: SCRIPT.rindex("in (")])
+    assert folded(cut)["[cut];heavy"] == 1 and "line 14" in cut.warnings()["bad-lines"]["message"]
+
+
+def test_pprof_inlined_lines_and_sparse_samples(bprof):
+    profile = Pprof("samples/count", "cpu/milliseconds")
+    profile.fields.append((3, [(1, 9), (2, 0x4000), (4, 0x1000), (5, "/gone/app")]))
+    profile.location(1, "innermost", "middle", "outer")
+    profile.location(2**50, "main")
+    profile.location(3, mapping=9, address=0x4010)
+    profile.location(4, address=0x77)
+    profile.sample([1, 2**50], 2, 20)
+    profile.sample([1, 2**50], 1, 10, packed=False)
+    profile.sample([3, 4], 4, 40)
+    profile.sample([], 8, 80)
+    for content in (profile.as_file(), gzip.compress(profile.as_file())):
+        recording = load(bprof, content)
+        assert folded(recording) == {
+            "main;outer;middle;innermost": 3,
+            "[unknown+0x77];[app+0x1010]": 4,
+            "[unknown]": 8,
+        }
+    assert recording.stacks()[("main", "outer")] == 3
+    assert totals(recording.json()) == {"cpu": 150_000_000, "samples": 15}
+    assert load(bprof, Pprof("cpu/nanoseconds").as_file()).json()["total"] == 0
+
+    cut = load(bprof, profile.as_file()[:-20])
+    assert cut.json()["samples"] == 15 and "damaged-file" in cut.warnings()
+
+
+def test_pprof_sample_types(bprof):
+    types = ("alloc_objects/count", "alloc_space/bytes", "inuse_objects/count", "inuse_space/bytes")
+    profile = Pprof(*types)
+    profile.location(1, "make")
+    profile.sample([1], 10, 1000, 2, 200)
+    profile.sample([1], -1, -50, 0, 0)
+    recording = load(bprof, profile.as_file())
+    assert folded(recording) == {"make": 200} and "negative-samples" in recording.warnings()
+    profile.fields.append((14, "alloc_space"))
+    report = load(bprof, profile.as_file()).json()
+    assert report["metric"] == {"name": "alloc_space", "unit": "bytes"}
+    assert (report["total"], report["samples"], len(report["metrics"])) == (1000, 10, 4)
+    profile.sample([1], 1, 2, 3)
+    load(bprof, profile.as_file())
+    bprof.refuses("report", "input", status=2, saying="sample 3 of input has 3 values")
+
+
+def test_pprof_addresses_are_named_only_by_the_same_build(bprof, build):
+    program = build("chain.c")
+    address = int(re.search(r"(\w+) T outer", shell("nm", program))[1], 16)
+    build_id = re.search(r"Build ID: (\w+)", shell("readelf", "-n", program))[1]
+    for claimed, name in ((build_id, "outer"), ("ab" * 20, None), ("", None)):
+        profile = Pprof("samples/count")
+        profile.fields.append((3, [(1, 1), (2, 0x50000), (5, str(program)), (6, claimed)]))
+        profile.location(1, mapping=1, address=0x50000 + address)
+        profile.sample([1], 5)
+        assert folded(load(bprof, profile.as_file())) == {name or f"[chain+{address:#x}]": 5}
+
+
+@pytest.mark.parametrize("format", ["pprof", "bprof"])
+def test_own_exports_read_back(bprof, format):
+    random_profile(3, metrics=(CPU, FAULTS)).write(bprof.folder / "bprof.data")
+    bprof.run("export", "--format", format, "-o", "copy")
+    original, copy = Recording(bprof), Recording(bprof, "copy")
+    before, after = original.json(), copy.json()
+    assert totals(before).items() <= totals(after).items()
+    assert [after[key] for key in ("metric", "samples")] == [before["metric"], before["samples"]]
+    for options in (("--by", "thread"), ("--metric", "page-faults", "--weight", "value")):
+        assert folded(copy, *options) == folded(original, *options)
+
+
+def test_several_files_merge(bprof):
+    for seed, metrics in enumerate([(CPU,), (FAULTS, CPU), (CPU,)]):
+        random_profile(seed, metrics=metrics).write(bprof.folder / f"{seed}.data")
+    bprof.run("export", "--format", "pprof", "-o", "2.pb.gz", "2.data")
+    load(bprof, PLAIN, "3.txt")
+    inputs = ["0.data", "1.data", "2.pb.gz", "0.data"]
+    options = ("--metric", CPU.name, "--weight", "value", "--by", "thread")
+    parts = [Counter(folded(Recording(bprof, name), *options)) for name in inputs]
+    done = bprof.run("export", "--format", "bprof", "-o", "all", *inputs, "3.txt")
+    merged = Recording(bprof, "all")
+    assert folded(merged, *options) == sum(parts, Counter())
+    assert totals(merged.json())["page-faults"] == Recording(bprof, "1.data").json()["total"]
+    assert f"3.txt has no {CPU.name}" in done.stderr
+    twice = bprof.run("export", "--format", "folded", "3.txt", "-", input=PLAIN).stdout
+    assert sorted(twice.splitlines()) == sorted(f"{s} {2 * n}" for s, n in STACKS.items())
