@@ -48,8 +48,9 @@ static void rank_sites(const struct flame_stacks *stacks, heat_vec *heats)
 	vec_each(sample, &stacks->view->profile->samples)
 		costs[*node_of++] +=
 			view_includes(stacks->view, sample) ? (double)sample->value : 0;
-	while (heats->count < stacks->sites.count)
-		vec_push(heats, { .site = heats->count });
+	vec_resize(heats, stacks->sites.count);
+	for (size_t site = 0; site < heats->count; site++)
+		heats->items[site].site = site;
 	for (size_t node = stacks->nodes.count - 1; node > 0; node--) {
 		costs[stacks->nodes.items[node].parent] += costs[node];
 		heats->items[stacks->nodes.items[node].site].cost += costs[node];

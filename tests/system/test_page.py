@@ -229,6 +229,17 @@ def test_random_selections_match_the_samples_in_them(bprof, seed):
         assert shown == sorted(shown, reverse=descends)
 
 
+def test_threads_beyond_the_lanes_share_one_and_untimed_cost_is_in_no_stretch(bprof):
+    profile = Synthetic(FAULTS)
+    for number in range(1, 121):
+        profile.add("main;work", value=number, thread=Thread(number))
+    profile.add([Call("[kernel]", module=None, mark=2)], 0, value=500, time=0, thread=None)
+    page = Page(bprof, profile, fragment="#threads=99")
+    assert page.text(".chip") == "22 other threads" and page.counts(0)["work"] == sum(range(23))
+    page.open("#time=0-0.01")
+    assert page.counts(0) == {"work": sum(range(11)), "main": 0}
+
+
 def test_metrics_stand_side_by_side_under_the_overview(bprof):
     cycles, instructions = Metric("cycles", period=1000), Metric("instructions", period=500)
     profile = Synthetic(cycles, instructions, BYTES)

@@ -87,7 +87,7 @@ function chips({ zoomed }) {
       text,
     );
   const { threads, time, focus } = state;
-  const who = threads.length === 1 ? timeline.lanes[threads[0]].name : `${threads.length} threads`;
+  const who = threads.map((lane) => timeline.lanes[lane].name).join(", ");
   return [
     threads.length > 0 && chip(who, { threads: [] }),
     time.length > 0 && chip(time.map(momentOf).join(" – "), { time: [] }),
@@ -132,7 +132,7 @@ function stepBack() {
     [state.zoom.length, { zoom: [] }],
     [state.focus, { focus: 0 }],
     [state.selected, { selected: 0, tab: "overview" }],
-    [true, { time: [], threads: [] }],
+    [state.time.length + state.threads.length, { time: [], threads: [] }],
   ];
   update(steps.find(([isSet]) => isSet)?.[1] ?? {}, { isStep: true });
 }

@@ -183,6 +183,7 @@ function rebuild(scene) {
   const figures = profile.isComparison ? comparingColumns(scene) : costColumns(scene);
   const hadFocus = byId("function-headings").contains(document.activeElement);
   columns = [NAME_COLUMNS[0], ...figures, NAME_COLUMNS[1]];
+  pane.style.setProperty("--more-columns", String(profile.isComparison ? 0 : figures.length - 2));
   const named = (/** @type {string} */ id) => columns.find((column) => column.id === id);
   const sorted = named(state.sort.replace(/^-/, "")) ?? named("self") ?? figures[0];
   listed = listFunctions(scene, sorted);

@@ -43,6 +43,16 @@ const ofLane = (cells, lane) => cells.subarray(lane * CELLS_A_LANE, (lane + 1) *
 /** @param {Float64Array} cells */
 const sumOf = (cells) => cells.reduce((sum, cost) => sum + cost, 0);
 
+/**
+ * The cost that fills each lane's height. Threads share a scale; a lane of several has its own.
+ * @param {Float64Array} cells
+ */
+function peaksOf(cells) {
+  const peaks = timeline.lanes.map((_, lane) => Math.max(...ofLane(cells, lane).subarray(0, -1)));
+  const shared = Math.max(...peaks.filter((_, lane) => timeline.lanes[lane].tid));
+  return timeline.lanes.map(({ tid }, lane) => (tid ? shared : peaks[lane]));
+}
+
 const allCells = remember((/** @type {number} */ metric) => {
   const cells = costsOfCells(profile.tables[metric], [0]);
   const total = sumOf(cells);
@@ -50,22 +60,21 @@ const allCells = remember((/** @type {number} */ metric) => {
     const cost = sumOf(ofLane(cells, i));
     fill(withShare(lane, cost / total).children[2], [formatShare(cost, total)]);
   });
-  const isTimed = (/** @type {number} */ cell) => cell % CELLS_A_LANE < timeline.slices;
-  return { cells, peak: cells.reduce((peak, cost, i) => Math.max(peak, isTimed(i) ? cost : 0), 0) };
+  return { cells, peaks: peaksOf(cells) };
 });
 
 /**
  * @param {CanvasRenderingContext2D} context
  * @param {Float64Array} cells
- * @param {number} peak
+ * @param {number[]} peaks
  */
-function paintCells(context, cells, peak) {
+function paintCells(context, cells, peaks) {
   const scale = context.canvas.width / timeline.slices;
   const edge = (/** @type {number} */ slice) => Math.round(slice * scale) / devicePixelRatio;
   cells.forEach((cost, cell) => {
     const [lane, slice] = [Math.floor(cell / CELLS_A_LANE), cell % CELLS_A_LANE];
     if (!cost || slice === timeline.slices) return;
-    const height = Math.max(((LANE_HEIGHT - 3) * cost) / peak, 1);
+    const height = Math.max(((LANE_HEIGHT - 3) * cost) / peaks[lane], 1);
     const y = (lane + 1) * LANE_HEIGHT - 1 - height;
     context.fillRect(edge(slice), y, edge(slice + 1) - edge(slice), height);
   });
@@ -94,13 +103,13 @@ const paintTracks = remember(
    * @param {string} color
    */
   (metric, matches, selected, width, color) => {
-    const { cells, peak } = allCells(metric);
+    const { cells, peaks } = allCells(metric);
     const context = prepareCanvas(laneCanvas, width, laneButtons.length * LANE_HEIGHT);
     const marked = matches ?? (selected ? outermostCalls(selected) : undefined);
     context.fillStyle = marked ? themeColor("line") : color;
-    paintCells(context, cells, peak);
+    paintCells(context, cells, peaks);
     context.fillStyle = matches ? css(MATCH_COLOR) : color;
-    if (marked) paintCells(context, costsOfCells(profile.tables[metric], marked), peak);
+    if (marked) paintCells(context, costsOfCells(profile.tables[metric], marked), peaks);
     showTicks(width);
   },
 );
