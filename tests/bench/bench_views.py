@@ -22,7 +22,7 @@ def median_ratio(figures: Figures, top: str, bottom: str) -> str:
 def bench_filters(rounds: int) -> None:
     report = [BPROF, "report", large_profile()]
     commands = {name: [*report, *options] for name, options in FILTERS.items()}
-    commands |= {"plain": report, "annotate": [BPROF, "annotate", "step1", large_profile()]}
+    commands |= {"plain": report, "annotate": [BPROF, "annotate", "helper1", large_profile()]}
     seconds, _ = measure(rounds, commands)
     for name in (*FILTERS, "annotate"):
         print_row(
