@@ -9,6 +9,7 @@
  * diff:   load (read), analyze (compare), gate (print)
  * gate:   gate (runs, statistics, worktrees, budgets, print), capture and analyze (what grew)
  * doctor: doctor (try the machine, read the binary)
+ * serve:  the other end of client (the C library); capture (marks, regions), serve, results
  */
 #include "commands.h"
 #include "terminal.h"
@@ -21,7 +22,7 @@
 static const struct command *const commands[] = {
 	&run_command,  &record_command, &report_command, &annotate_command,
 	&top_command,  &export_command, &stat_command,	 &list_command,
-	&diff_command, &gate_command,	&doctor_command,
+	&diff_command, &gate_command,	&doctor_command, &serve_command,
 };
 
 static int exhaustion_status = STATUS_FAILURE;
