@@ -6,9 +6,8 @@
 #include "base/embed.h"
 #include "export/flame_markup.h"
 #include "export/flame_words.h"
+#include "export/gzip.h"
 #include "export/html_data.h"
-
-#include <libdeflate.h>
 
 enum { GZIP_LEVEL = 5, PLAIN_ROWS = 20 };
 
@@ -77,14 +76,10 @@ static void add_base64(buffer *out, const unsigned char *bytes, size_t size)
 
 static void add_packed(buffer *out, const buffer *plain)
 {
-	struct libdeflate_compressor *packer =
-		memory_check(libdeflate_alloc_compressor(GZIP_LEVEL));
-	size_t room = libdeflate_gzip_compress_bound(packer, plain->count);
-	AUTO_FREE unsigned char *packed = memory_resize(NULL, room, 1);
+	AUTO_BUFFER buffer packed = { 0 };
 
-	add_base64(out, packed,
-		   libdeflate_gzip_compress(packer, plain->items, plain->count, packed, room));
-	libdeflate_free_compressor(packer);
+	gzip_compress(plain, GZIP_LEVEL, &packed);
+	add_base64(out, (const unsigned char *)packed.items, packed.count);
 }
 
 /* For where scripts are barred, as in mail and on some CI servers. */
@@ -105,13 +100,13 @@ static void add_costliest(buffer *out, const struct call_tree *tree)
 	}
 }
 
-/* Copy the template up to its next {{slot}}, and step past that. */
-static void copy_to_slot(buffer *out, const char **template)
+/* Copy the template up to the slot, and step past that. */
+static void copy_to_slot(buffer *out, const char **template, const char *name)
 {
-	const char *slot = strstr(*template, "{{");
+	const char *slot = strstr(*template, name);
 
 	buffer_add(out, *template, slot - *template);
-	*template = strstr(slot, "}}") + 2;
+	*template = slot + strlen(name);
 }
 
 void html_write(const struct view *view, const struct export_options *options, buffer *out)
@@ -124,20 +119,20 @@ void html_write(const struct view *view, const struct export_options *options, b
 
 	call_tree_build(&tree, view, MERGE_BY_FUNCTION);
 	html_data(&tree, options, &json, &numbers);
-	copy_to_slot(out, &template);
+	copy_to_slot(out, &template, "{{title}}");
 	markup_text(out, flame_title(view, &options->flame));
-	copy_to_slot(out, &template);
+	copy_to_slot(out, &template, "{{style}}");
 	buffer_printf(out, "%s\n%s\n%s", base_style, graph_style, panels_style);
-	copy_to_slot(out, &template);
+	copy_to_slot(out, &template, "{{costliest functions}}");
 	add_costliest(out, &tree);
-	copy_to_slot(out, &template);
+	copy_to_slot(out, &template, "{{when empty}}");
 	buffer_puts(out,
 		    is_empty ? FLAME_EMPTY_MESSAGE : "There are no samples in this selection.");
-	copy_to_slot(out, &template);
+	copy_to_slot(out, &template, "{{described}}");
 	add_packed(out, &json);
-	copy_to_slot(out, &template);
+	copy_to_slot(out, &template, "{{numbers}}");
 	add_packed(out, &numbers);
-	copy_to_slot(out, &template);
+	copy_to_slot(out, &template, "{{script}}");
 	add_modules(out);
 	buffer_puts(out, template);
 }
