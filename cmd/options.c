@@ -30,6 +30,13 @@ void usage_failure(const struct command *command, struct error *error)
 	exit(fail(error, STATUS_FAILURE));
 }
 
+static int argument_kind(const struct option_spec *spec)
+{
+	return !spec->argument		? no_argument
+	       : *spec->argument == '[' ? optional_argument
+					: required_argument;
+}
+
 static _Noreturn void show_help(const struct command *command, const bound_vec *options)
 {
 	printf("Usage: bprof %s\n\n%s.\n\nOptions:\n", command->synopsis, command->summary);
@@ -39,7 +46,8 @@ static _Noreturn void show_help(const struct command *command, const bound_vec *
 					 : printf("      ");
 
 		width += spec->name ? printf("--%s", spec->name) : 0;
-		width += spec->argument ? printf(" %s", spec->argument) : 0;
+		width += printf("%s%s", argument_kind(spec) == required_argument ? " " : "",
+				spec->argument ?: "");
 		printf("%*s%s", MAX(HELP_COLUMN - width, 2), "", spec->help);
 		for (const char *const *choice = spec->choices; choice && *choice; choice++)
 			printf("%s%s", choice == spec->choices ? ": " : "|", *choice);
@@ -91,8 +99,7 @@ char **options_parse(const struct command *command, const struct option_group *g
 		if (spec->letter)
 			buffer_printf(&letters, "%c%s", spec->letter, spec->argument ? ":" : "");
 		if (spec->name)
-			vec_push(&names,
-				 { spec->name, spec->argument != NULL, NULL, option->code });
+			vec_push(&names, { spec->name, argument_kind(spec), NULL, option->code });
 	}
 	vec_push(&names, { 0 });
 
