@@ -75,17 +75,21 @@ static double unseen_kernel_cost(const struct profile *profile, uint32_t id)
 	const struct metric *metric = &profile->metrics.items[id];
 	const struct run *run = profile_run(profile);
 	struct weight seen = metric_total(profile, id);
-	double in_user_code = (double)seen.value;
-
-	if (seen.samples)
-		in_user_code *= 1 + (double)metric->lost / (double)seen.samples;
-
-	/* Cycles are taken to pass at the same rate in the kernel as outside. */
-	if (metric->unit != UNIT_NANOSECONDS)
-		return run->user ? in_user_code * (double)run->system / (double)run->user : 0;
+	double taken = seen.samples ? 1 + (double)metric->lost / (double)seen.samples : 1;
+	double cpu = (double)cpu_time(profile), in_user_code = (double)seen.value * taken;
+	double user_time = metric->unit == UNIT_NANOSECONDS ? in_user_code
+			   : metric->frequency
+				   ? (double)seen.samples * taken * SECOND / metric->frequency
+				   : 0;
 
 	/* Time also goes unsampled for other reasons, so claim no more than the system time. */
-	return MIN((double)cpu_time(profile) - in_user_code, (double)run->system);
+	double kernel_time = MIN(cpu - user_time, (double)run->system);
+
+	if (metric->unit == UNIT_NANOSECONDS)
+		return kernel_time;
+
+	/* Cycles are taken to pass at the same rate in the kernel as outside. */
+	return kernel_time < cpu ? in_user_code * kernel_time / (cpu - kernel_time) : 0;
 }
 
 void account_for_unseen_kernel(struct profile *profile)
