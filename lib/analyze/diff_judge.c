@@ -17,7 +17,7 @@ struct judge {
 	struct diff *diff;
 	const struct diff_sums *sums;
 	double threshold;
-	struct scale scale;
+	const struct scale *scale;
 	double bar; /* in standard errors */
 	struct charges charges;
 	struct drift *drifts; /* by function */
@@ -70,7 +70,7 @@ static void judge_whole(const struct judge *judge)
 {
 	struct diff *diff = judge->diff;
 	struct drift drift = drift_up_to(diff->machine_noise);
-	struct costs total = costs_scaled(judge->sums->total, &judge->scale);
+	struct costs total = costs_scaled(judge->sums->total, judge->scale);
 	struct estimate base = total.on[SIDE_BASE], head = total.on[SIDE_HEAD];
 	double ratio = base.value ? head.value / base.value : NAN;
 	double error = normal_bound(0.05) * sqrt(head.variance + ratio * ratio * base.variance) /
@@ -136,7 +136,7 @@ static void judge_functions(const struct judge *judge)
 		*row = judge_row(judge, function->row, judge->charges.own[id], judge->drifts[id]);
 		for (enum side side = 0; side < SIDES; side++)
 			row->cumulative[side] =
-				costs_scaled(cumulative[id], &judge->scale).on[side].value;
+				costs_scaled(cumulative[id], judge->scale).on[side].value;
 		if (row->status == DIFF_REGRESSED && !function->is_on[SIDE_BASE])
 			row->status = DIFF_NEW;
 		if (row->status == DIFF_IMPROVED && !function->is_on[SIDE_HEAD])
@@ -181,7 +181,7 @@ static struct costs *pair_edited_lines(const struct diff_sums *sums, const struc
 static void judge_lines(const struct judge *judge)
 {
 	const struct diff_sums *sums = judge->sums;
-	AUTO_FREE struct costs *costs = pair_edited_lines(sums, &judge->scale);
+	AUTO_FREE struct costs *costs = pair_edited_lines(sums, judge->scale);
 	AUTO_FREE struct costs *together = NEW_ARRAY(struct costs, sums->functions.count);
 
 	for (size_t id = 0; id < sums->lines.count; id++)
@@ -208,19 +208,19 @@ static int most_grown_first(const void *left, const void *right)
 
 void diff_judge(struct diff *diff, const struct diff_options *options)
 {
-	struct judge judge = { diff, diff->sums, options->threshold,
-			       .scale = { { 1, 1 }, diff->counts_samples } };
-	struct costs total = costs_scaled(diff->sums->total, &judge.scale);
+	struct scale scale = { { 1, 1 }, diff->counts_samples };
+	struct judge judge = { diff, diff->sums, options->threshold, .scale = &scale };
+	struct costs total = costs_scaled(diff->sums->total, &scale);
 
 	for (enum side side = 0; side < SIDES; side++)
 		if (options->total[side] && total.on[side].value)
-			judge.scale.factor[side] = options->total[side] / total.on[side].value;
+			scale.factor[side] = options->total[side] / total.on[side].value;
 	diff->machine_noise = options->machine_noise >= 0 ? options->machine_noise
 			      : diff->sums->follows_clock ? usual_machine_noise
 							  : 0;
 	diff->functions.count = diff->lines.count = 0;
 
-	charges_find(&judge.charges, diff->sums, &judge.scale);
+	charges_find(&judge.charges, diff->sums, &scale);
 	judge.bar = choose_bar(&judge);
 	judge.drifts = find_drifts(diff->sums, &judge.charges, diff->machine_noise);
 	judge_whole(&judge);

@@ -150,10 +150,13 @@ struct error *blame_functions(const struct trial *trial, const struct blame_opti
 	for (enum side side = 0; side < SIDES; side++)
 		inquiry.files[side] = string_format("%s/%d.data", scratch.path, side);
 	choose_rate(&inquiry);
+
+	uint64_t enough = sys_now() + trial->options->max_time / 4;
+
 	for (unsigned rounds = 1; rounds <= MOST_ROUNDS; rounds++) {
 		TRY(record_round(&inquiry, diff));
 		judge(&inquiry, rounds, diff);
-		if (rounds >= FEWEST_ROUNDS && is_explained(diff))
+		if (rounds >= FEWEST_ROUNDS && (is_explained(diff) || sys_now() > enough))
 			break;
 	}
 	return NULL;

@@ -1,38 +1,18 @@
 #include "gate/budget.h"
 
-#include "analyze/call_tree.h"
-#include "analyze/diff.h"
-#include "analyze/quality.h"
 #include "base/text.h"
+#include "gate/costing.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <math.h>
 
-enum { FEWEST_FOR_TOTALS = 10, FEWEST_FOR_FUNCTIONS = 100 };
+enum { FEWEST_FOR_TOTALS = 20, FEWEST_FOR_FUNCTIONS = 100 };
 
 /* A smaller part of the recording may be lost or cut without casting doubt on it. */
 static const double negligible = 0.01;
 
 /* In standard errors: a limit that is just met fails once in 100 checks. */
 static const double clear_excess = 2.33;
-
-/* The functions of one metric, by names that last from build to build. */
-struct costing {
-	const char *metric; /* as the budget calls it */
-	struct view view;
-	struct call_tree tree;
-	struct strings names; /* by function of the tree */
-	struct quality quality;
-};
-
-static void costing_free(struct costing *costing)
-{
-	view_free(&costing->view);
-	call_tree_free(&costing->tree);
-	strings_free(&costing->names);
-	*costing = (struct costing){ 0 };
-}
 
 /* "Page Faults" and "page_faults" are "page-faults". */
 static bool is_spelling_of(const char *typed, const char *name)
@@ -208,63 +188,6 @@ static struct error *check_total(const struct budget *budget, struct limit *limi
 			    "%s was not measured in this recording", limit->subject);
 }
 
-/* Only * is special: names are full of brackets. */
-static char *as_glob(const char *pattern)
-{
-	buffer glob = { 0 };
-
-	for (; *pattern; pattern++) {
-		buffer_repeat(&glob, '\\', strchr("\\?[", *pattern) != NULL);
-		buffer_add(&glob, pattern, 1);
-	}
-	return buffer_string(&glob);
-}
-
-/* By the first reading that finds any: as it stands, in any letter case, then with wildcards. */
-static bool match_functions(const struct costing *costing, const char *pattern, bool *matches)
-{
-	AUTO_BUFFER buffer stable = { 0 };
-	bool found = false;
-
-	diff_stable_name(pattern, &stable);
-
-	const char *wanted = buffer_string(&stable);
-	AUTO_FREE char *glob = as_glob(wanted);
-
-	for (int reading = 0; reading < 3 && !found; reading++) {
-		for (uint32_t id = 1; id < costing->tree.functions.count; id++) {
-			const char *name = strings_get(&costing->names, id);
-
-			matches[id] = !weight_is_zero(costing->tree.costs.items[id].cumulative) &&
-				      !(reading == 0   ? strcmp(wanted, name)
-					: reading == 1 ? strcasecmp(wanted, name)
-						       : fnmatch(glob, name, FNM_CASEFOLD));
-			found |= matches[id];
-		}
-	}
-	return found;
-}
-
-/* A stack counts once, however many of the functions it holds. */
-static uint64_t cost_of(const struct call_tree *tree, const bool *matches, enum limit_kind kind)
-{
-	uint64_t cost = 0;
-	size_t depth = 0;
-
-	if (kind == LIMIT_SELF) {
-		for (size_t id = 1; id < tree->costs.count; id++)
-			cost += matches[id] ? tree->costs.items[id].self.value : 0;
-		return cost;
-	}
-	for (uint32_t id = call_tree_next(tree, 0, true, &depth); id;) {
-		bool is_match = matches[tree->calls.items[id].function];
-
-		cost += is_match ? tree->nodes.items[id].total.value : 0;
-		id = call_tree_next(tree, id, !is_match, &depth);
-	}
-	return cost;
-}
-
 static struct error *no_such_function(const struct budget *budget, const struct limit *limit,
 				      const struct view *view)
 {
@@ -299,17 +222,16 @@ static struct error *check_function(const struct budget *budget, struct limit *l
 				    const struct costing *costing)
 {
 	const struct view *view = &costing->view;
-	AUTO_FREE bool *matches = NEW_ARRAY(bool, costing->tree.functions.count);
+	uint64_t cost = costing_sum(costing, limit->subject, limit->kind == LIMIT_CUMULATIVE);
 
-	if (!match_functions(costing, limit->subject, matches))
+	if (cost == NOT_MEASURED)
 		return no_such_function(budget, limit, view);
 	limit->measured_unit = view_metric(view)->unit;
 	TRY(set_allowance(budget, limit));
 
-	double cost = (double)cost_of(&costing->tree, matches, limit->kind);
 	double total = (double)MAX(view->total.value, 1), whole = limit->is_share ? 100 : total;
 
-	limit->measured = limit->is_share ? 100 * cost / total : cost;
+	limit->measured = limit->is_share ? 100 * (double)cost / total : (double)cost;
 
 	/* The noise that there would be if the truth were at the limit. */
 	decide(limit, whole * share_error(view, limit->allowed / whole),
@@ -323,24 +245,14 @@ static struct error *open_costing(const struct budget *budget, const struct limi
 	const struct profile *profile = usual->profile;
 	uint32_t metric = limit->metric ? find_metric(profile, limit->metric) : usual->metric;
 	struct view_options options = usual->options;
-	AUTO_BUFFER buffer name = { 0 };
 
 	if (limit->metric && !metric)
 		return budget_error(
 			budget, limit->line, "record it, or change the metric line above this one",
 			"the metric %s was not measured in this recording", limit->metric);
 	costing_free(costing);
-	costing->metric = limit->metric;
 	options.metric = metric ? profile_text(profile, profile->metrics.items[metric].name) : NULL;
-	TRY(view_open(&costing->view, profile, &options));
-	costing->quality = assess_quality(&costing->view);
-	call_tree_build(&costing->tree, &costing->view, MERGE_BY_NAME);
-	for (uint32_t id = 0; id < costing->tree.functions.count; id++) {
-		name.count = 0;
-		diff_stable_name(call_tree_name(&costing->tree, id), &name);
-		strings_append(&costing->names, name.items, name.count);
-	}
-	return NULL;
+	return costing_open(costing, profile, &options);
 }
 
 struct error *budget_check(struct budget *budget, const struct view *view)
@@ -349,7 +261,7 @@ struct error *budget_check(struct budget *budget, const struct view *view)
 
 	budget->verdict = VERDICT_PASS;
 	vec_each(limit, &budget->limits) {
-		if (!costing.view.profile || costing.metric != limit->metric)
+		if (limit == budget->limits.items || limit->metric != limit[-1].metric)
 			TRY(open_costing(budget, limit, view, &costing));
 		TRY(limit->kind == LIMIT_TOTAL ? check_total(budget, limit, &costing.view)
 					       : check_function(budget, limit, &costing));

@@ -1,6 +1,7 @@
 #include "gate/budget.h"
 
 #include "analyze/diff.h"
+#include "analyze/label.h"
 #include "analyze/ranking.h"
 #include "base/text.h"
 
@@ -11,8 +12,10 @@
 enum { SUBJECT_WIDTH = 36 };
 
 /* Factors. Times depend on the machine and on what else it is doing; counts hardly do. */
-static const double room_for_time = 2, room_for_wall = 3, room_for_counts = 1.15,
-		    room_for_shares = 1.3;
+static const double room_for_time = 1.75, room_for_wall = 3, room_for_counts = 1.15;
+
+/* A function may grow by this factor while the rest stays as it is. */
+static const double room_for_function = 1.5;
 
 /* A cheaper function may have no sample in the next recording, which would be an error. */
 static const double least_share = 0.05;
@@ -44,10 +47,9 @@ static void write_total(buffer *out, const char *name, uint64_t value, enum metr
 			double room)
 {
 	AUTO_FREE char *amount = format_amount((double)value * room, kind);
-	AUTO_FREE char *now = format_amount((double)value, kind);
 
 	if (value != NOT_MEASURED)
-		write_limit(out, name, amount, now);
+		write_limit(out, name, amount, label_value(value, kind).text);
 }
 
 static void write_totals(const struct view *view, buffer *out)
@@ -94,7 +96,8 @@ static bool is_lasting_name(const char *name)
 
 static void write_function(const struct view *view, const char *name, double share, buffer *out)
 {
-	double allowed = ceil(100 * (share * room_for_shares + 3 * share_error(view, share)));
+	double grown = share * room_for_function / (share * room_for_function + 1 - share);
+	double allowed = ceil(100 * (grown + 2 * share_error(view, share)));
 	AUTO_FREE char *subject = string_format("self %s", name);
 	AUTO_FREE char *amount = string_format("%.0f%%", MIN(allowed, 100));
 	AUTO_FREE char *now = string_format("%.1f%%", 100 * share);

@@ -47,26 +47,26 @@ static double context_switches(const struct job *job)
 /* These need no perf_event_open. */
 static const struct usage_field {
 	const char *names[6]; /* its own first, then others that people use */
-	enum metric_unit unit;
 	double (*read)(const struct job *job);
 	const char *sampled;
+	enum metric_unit unit;
 	bool sampling_differs;
 } fields[] = {
 	{ { "cpu-time", "cpu", "cpu-clock", "task-clock" },
-	  UNIT_NANOSECONDS,
 	  job_cpu_time,
 	  "cpu-clock",
+	  UNIT_NANOSECONDS,
 	  false },
-	{ { "wall", "wall-time", "elapsed" }, UNIT_NANOSECONDS, wall_time, "cpu-clock", true },
-	{ { "user", "user-time" }, UNIT_NANOSECONDS, user_time, "cpu-clock", true },
-	{ { "system", "system-time" }, UNIT_NANOSECONDS, system_time, "cpu-clock", true },
+	{ { "wall", "wall-time", "elapsed" }, wall_time, "cpu-clock", UNIT_NANOSECONDS, true },
+	{ { "user", "user-time" }, user_time, "cpu-clock", UNIT_NANOSECONDS, true },
+	{ { "system", "system-time" }, system_time, "cpu-clock", UNIT_NANOSECONDS, true },
 	{ { "peak-memory", "memory", "rss", "max-rss", "peak-rss" },
-	  UNIT_BYTES,
 	  peak_memory,
 	  "page-faults",
+	  UNIT_BYTES,
 	  true },
-	{ { "page-faults", "faults" }, UNIT_COUNT, page_faults, "page-faults", false },
-	{ { "context-switches", "cs" }, UNIT_COUNT, context_switches, "context-switches", false },
+	{ { "page-faults", "faults" }, page_faults, "page-faults", UNIT_COUNT, false },
+	{ { "context-switches", "cs" }, context_switches, "context-switches", UNIT_COUNT, false },
 };
 
 struct error *gauge_find(const char *name, struct gauge *gauge)

@@ -53,6 +53,6 @@ const char *sheet_print(struct sheet *sheet, const char *format, ...) PRINTF(2);
 const char *sheet_amount(struct sheet *sheet, double value, enum metric_unit unit);
 const char *sheet_percent(struct sheet *sheet, double fraction); /* +4.7% */
 
-/* sheet_diff.c: the tables of the functions that changed; `is_brief` leaves out what shrank. */
+/* sheet_diff.c: the tables of the functions that changed; `is_brief` leaves out what improved. */
 void sheet_add_changes(struct sheet *sheet, bool is_brief);
 void sheet_of_diff(struct sheet *sheet);

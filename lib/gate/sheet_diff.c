@@ -138,12 +138,25 @@ static void add_section(struct sheet *sheet, const struct section *section, cons
 		vec_push(&sheet->tables, table);
 }
 
+/* Whatever little CPU time grew by, it would be wrong to blame that for the waiting. */
+static bool is_mostly_waiting_longer(const struct trial *trial, const struct diff *diff)
+{
+	return gauge_is_wall_time(&trial->options->gauge) &&
+	       diff_change(&diff->whole) <
+		       (trial_cost(trial, SIDE_HEAD) - trial_cost(trial, SIDE_BASE)) / 10;
+}
+
 void sheet_add_changes(struct sheet *sheet, bool is_brief)
 {
 	const struct trial *trial = sheet->outcome->trial;
 	size_t before = sheet->tables.count;
 	bool is_same = true;
 
+	if (trial && is_mostly_waiting_longer(trial, sheet->outcome->diff)) {
+		vec_push(&sheet->notes, "CPU time does not explain it: the head waits longer, or "
+					"does less in parallel.");
+		return;
+	}
 	if (trial)
 		gauge_sampled_event(&trial->options->gauge, &is_same);
 	for (const struct section *section = sections; section < sections + COUNT_OF(sections);
@@ -154,11 +167,7 @@ void sheet_add_changes(struct sheet *sheet, bool is_brief)
 					    : sheet_print(sheet, "%s (in %s)", section->title,
 							  sheet->outcome->diff->metric));
 	if (trial && sheet->tables.count == before)
-		vec_push(&sheet->notes,
-			 gauge_is_wall_time(&trial->options->gauge)
-				 ? "No function took clearly more CPU time: the head may wait "
-				   "longer."
-				 : "No single function grew clearly: the growth is spread thin.");
+		vec_push(&sheet->notes, "No single function grew clearly.");
 }
 
 /* Each function that grew is a test that failed. */

@@ -32,12 +32,12 @@ static double cpu_time_of(const struct pair *pair)
 /* Two commands may share a CPU only if they do nothing but compute. */
 static const char *objection_to_sharing(const struct job *job)
 {
-	if (job_cpu_time(job) < SHORTEST_SHARED_RUN)
-		return "a command is too short to take turns";
 	if (job->may_be_parallel)
 		return "a command may use several threads or processes";
 	if (job->may_have_written)
 		return "a command may write files";
+	if (job_cpu_time(job) < SHORTEST_SHARED_RUN)
+		return "a command is too short to take turns";
 	return job->usage.ru_nvcsw > MOST_WAITS ? "a command waits for something" : NULL;
 }
 

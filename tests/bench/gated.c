@@ -12,23 +12,24 @@
 
 enum { ITEMS = 64, HOARD = 64 << 20 };
 
-#define STAGE(name)                                                                        \
-	__attribute__((noipa, aligned(256))) static uint64_t name(uint64_t x, long rounds) \
-	{                                                                                  \
-		for (uint32_t items[ITEMS]; rounds-- > 0; x += items[ITEMS / 2]) {         \
-			for (int i = 0, at; i < ITEMS; i++) {                              \
-				x = x * 6364136223846793005u + 1;                          \
-				for (at = i; at && items[at - 1] > x >> 32; at--)          \
-					items[at] = items[at - 1];                         \
-				items[at] = x >> 32;                                       \
-			}                                                                  \
-		}                                                                          \
-		return x;                                                                  \
+#define STAGE(name, step)                                                                     \
+	__attribute__((noinline, aligned(256))) static uint64_t name(uint64_t x, long rounds) \
+	{                                                                                     \
+		for (uint32_t items[ITEMS]; rounds-- > 0; x += items[ITEMS / 2]) {            \
+			for (int i = 0, at; i < ITEMS; i++) {                                 \
+				x = x * 6364136223846793005u + (step);                        \
+				for (at = i; at && items[at - 1] > x >> 32; at--)             \
+					items[at] = items[at - 1];                            \
+				items[at] = x >> 32;                                          \
+			}                                                                     \
+		}                                                                             \
+		return x;                                                                     \
 	}
 
-STAGE(load)
-STAGE(parse)
-STAGE(store)
+/* The steps differ, or the compiler would merge the three. */
+STAGE(load, 3)
+STAGE(parse, 5)
+STAGE(store, 7)
 
 static _Noreturn void disturb(void)
 {

@@ -142,7 +142,7 @@ def test_what_may_be_too_low_does_not_pass(bprof):
 
 
 def test_empty_recording_passes_nothing(bprof):
-    bprof.record("-F", 99, "true")
+    bprof.record("-e", "cpu-clock", "-F", 99, "true")
     for budget, status in (("wall <= 1 h", 3), ("self no_such <= 100%", 2)):
         (bprof.folder / "b").write_text(budget)
         done = bprof.run("gate", "--budget", "b", status=status)

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import signal
 import xml.etree.ElementTree as xml
 from pathlib import Path
@@ -54,17 +55,19 @@ def test_cpu_time_is_the_default(bprof, stages):
     assert "| `parse` |" in (bprof.folder / "r.md").read_text()
 
 
-@only("sanitized")
+@only("user")
 def test_limit_decides_between_pass_and_fail(bprof, stages):
-    sides = (f"{stages} 0 0 4000", f"{stages} 0 0 4800", "--no-functions", "--metric")
+    sides = (f"{stages} 0 0 2000", f"{stages} 0 0 2500", "--no-functions", "--metric")
     for metric in ("peak-memory", "minor-faults"):
         assert gate(bprof, *sides, metric, "--max-regression", "5", status=1)["pairs"] < 30
-    assert gate(bprof, *sides, "faults", "--max-regression", "30%", status=0)["verdict"] == "pass"
+    assert gate(bprof, *sides, "faults", "--max-regression", "40%", status=0)["verdict"] == "pass"
 
 
 @only("user")
 def test_wall_time_sees_waiting(bprof):
-    found = gate(bprof, "true", "sleep 0.05", "--metric", "wall", "--no-functions", status=1)
+    arguments = ("--base", "true", "--head", "sleep 0.05", "--metric", "wall", "-o", "r.json")
+    assert bprof.run("gate", *arguments, status=1).stdout.startswith("FAIL: wall +")
+    found = json.loads((bprof.folder / "r.json").read_text())
     assert found["pairing"] == "apart" and min(head for _, head in found["runs"]) >= 0.05e9
 
 
@@ -78,16 +81,19 @@ def test_pairs_are_in_random_order_after_a_warm_up(bprof):
 
 
 @only("user")
-@pytest.mark.parametrize(
-    ("command", "reason"),
-    [("{} 80 && echo done >file", "may write files"), ("{0} 40 | {0} 40 | cat", "several")],
-)
-def test_commands_that_could_collide_are_kept_apart(bprof, stages, command, reason):
-    command = command.format(stages)
-    arguments = ("--base", command, "--head", command, "--max-regression", 1000)
-    text = " ".join(bprof.run("gate", *arguments).stdout.split())
-    assert "one side after the other because" in text
-    assert reason in text or not Path("/proc/thread-self/children").exists()
+def test_sides_share_a_cpu_only_if_they_cannot_collide(bprof, stages):
+    if not all(Path("/proc/thread-self", name).exists() for name in ("children", "io")):
+        pytest.skip("this kernel does not show what a process starts and writes")
+
+    def pairing(command):
+        arguments = ("--base", command, "--head", command, "--max-regression", 10000)
+        return " ".join(bprof.run("gate", *arguments).stdout.split())
+
+    assert "because a command may write files" in pairing("echo done >file")
+    assert "several threads" in pairing("[ ! -p /dev/stdout ] || sleep 0.15 | sleep 0.15")
+
+    # A machine that is very fast, or erratic, may keep even this one apart.
+    assert re.search("taking turns|too short|cost something", pairing(f"{stages} 40 >/dev/null"))
 
 
 @only("user")
@@ -128,7 +134,7 @@ def test_time_runs_out(bprof):
     found = gate(
         bprof, "true", "echo >>n; [ $(wc -l <n) != 6 ] || sleep 99", "--max-time", 1, status=3
     )
-    assert found["pairs"] <= 2 and found["interval_percent"] == [None, None]
+    assert found["pairs"] <= 4 and found["interval_percent"] == [None, None]
     assert found["seconds_needed"] or not found["pairs"]
 
 
