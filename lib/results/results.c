@@ -19,11 +19,11 @@ struct file_kind {
 	const char *format;
 };
 
-/* The slowest first, so that the cores finish together. */
+/* The slowest first, so that the cores finish together. The report is last, and no export. */
 static const struct file_kind kinds[] = {
-	{ RESULTS_FIREFOX, "firefox.json.gz", "firefox" },
 	{ RESULTS_PAGE, "report.html", "html" },
 	{ RESULTS_PPROF, "profile.pb.gz", "pprof" },
+	{ RESULTS_FIREFOX, "firefox.json.gz", "firefox" },
 	{ RESULTS_FLAMEGRAPH, "flamegraph.svg", "svg" },
 	{ RESULTS_CALLGRIND, "callgrind.out", "callgrind" },
 	{ RESULTS_DATA, "bprof.data", "bprof" },
