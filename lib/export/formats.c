@@ -1,9 +1,9 @@
 #include "export/export.h"
 
 #include "base/text.h"
+#include "export/gzip.h"
 
 #include <errno.h>
-#include <libdeflate.h>
 
 /* Higher levels take three times as long, to save a tenth. */
 enum { GZIP_LEVEL = 1 };
@@ -69,17 +69,6 @@ struct error *export_check(const struct export_format *format, const struct expo
 	return NULL;
 }
 
-static void gzip(const buffer *plain, buffer *out)
-{
-	struct libdeflate_compressor *packer =
-		memory_check(libdeflate_alloc_compressor(GZIP_LEVEL));
-	size_t room = libdeflate_gzip_compress_bound(packer, plain->count);
-
-	vec_reserve(out, room);
-	out->count = libdeflate_gzip_compress(packer, plain->items, plain->count, out->items, room);
-	libdeflate_free_compressor(packer);
-}
-
 void export_file(const struct export_format *format, const char *name, const struct view *view,
 		 const struct export_options *options, buffer *out)
 {
@@ -93,5 +82,5 @@ void export_file(const struct export_format *format, const char *name, const str
 		heeded.by = BY_NOTHING;
 	format->write(view, &heeded, is_gzipped ? &plain : out);
 	if (is_gzipped)
-		gzip(&plain, out);
+		gzip_compress(&plain, GZIP_LEVEL, out);
 }
