@@ -12,6 +12,10 @@ pkg_config = printf '%s\n' 'includedir=$1' 'libdir=$2' '' 'Name: bprof' \
 	'Cflags: -I$${includedir}' 'Libs: -L$${libdir} $3-lbprof' 'Libs.private: -pthread'
 FIND_AT_RUN_TIME := -Wl,-rpath,$${libdir} $(EMPTY)
 
+# A line "PAGE ALIAS" for each function that is described on the page of another.
+MANUAL_ALIASES := awk '$$1 == ".Nm" && FILENAME != "man/" $$2 ".3" && $$2 ~ /^bprof_/ \
+	{ print substr(FILENAME, 5), $$2 ".3" }' man/*.3
+
 .PHONY: install-library uninstall-library
 
 all: $(BUILD)/libbprof.a $(BUILD)/libbprof.so $(BUILD)/bprof.pc
@@ -44,8 +48,13 @@ install-library: $(BUILD)/libbprof.a $(BUILD)/libbprof.so
 	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig'
 	$(call pkg_config,$(INCLUDEDIR),$(LIBDIR),$(if $(filter /usr,$(PREFIX)),,$(FIND_AT_RUN_TIME))) \
 		>'$(DESTDIR)$(LIBDIR)/pkgconfig/bprof.pc'
+	install -d '$(DESTDIR)$(MANDIR)/man3'
+	$(MANUAL_ALIASES) | while read -r page alias; do \
+		ln -sf $$page '$(DESTDIR)$(MANDIR)'/man3/$$alias || exit; \
+	done
 
 uninstall-library:
+	$(MANUAL_ALIASES) | while read -r page alias; do rm -f '$(DESTDIR)$(MANDIR)'/man3/$$alias; done
 	rm -f '$(DESTDIR)$(INCLUDEDIR)/bprof.h'
 	for file in libbprof.a libbprof.so $(SONAME) pkgconfig/bprof.pc; do \
 		rm -f '$(DESTDIR)$(LIBDIR)'/$$file; \

@@ -13,7 +13,7 @@ enum {
 		    BPROF_REGION_FRAME_POINTERS,
 };
 
-#define PATIENCE (5 * SECOND)
+#define PATIENCE (3 * SECOND)
 
 struct writer {
 	struct lease lease;

@@ -132,10 +132,11 @@ static struct sample read_sample(struct collection *collection, struct cursor *r
 				       cursor_string(request));
 
 	const char *metric = cursor_string(request);
+	enum metric_unit unit = cursor_u64(request);
 
-	sample.metric = builder_metric(&collection->builder, metric, cursor_u64(request));
+	sample.metric = builder_metric(&collection->builder, metric, unit);
 	sample.value = cursor_u64(request);
-	sample.count = strcmp(metric, COUNT_METRIC) != 0 ? 1 : sample.value;
+	sample.count = unit == UNIT_COUNT ? sample.value : 1; /* as in folded stacks */
 	return sample;
 }
 

@@ -1,0 +1,77 @@
+/*
+ * What regions cost, and how true they are.
+ * "cost" prints the nanoseconds of the first mark, of a pair of marks, and of two looks at the clock.
+ * "brief" alternates regions of 100 microseconds with other work, and prints their true time.
+ */
+#include <bprof.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+enum { PAIRS = 5000000, BRIEF_REGIONS = 20000, BRIEF = 100000 };
+
+static inline __attribute__((always_inline)) long now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static void cost(void)
+{
+	long began = now();
+
+	bprof_region_begin("first");
+	bprof_region_end();
+
+	long ready = now();
+
+	for (int i = 0; i < PAIRS; i++) {
+		bprof_region_begin("tests::a_name_of_the_usual_length");
+		bprof_region_end();
+	}
+
+	long marked = now();
+
+	for (int i = 0; i < 2 * PAIRS; i++)
+		now();
+	printf("%ld %ld %ld\n", ready - began, (marked - ready) / PAIRS, (now() - marked) / PAIRS);
+}
+
+static __attribute__((noinline)) long inside(void)
+{
+	long began = now(), time;
+
+	while ((time = now()) < began + BRIEF)
+		;
+	return time - began;
+}
+
+static __attribute__((noinline)) void outside(void)
+{
+	for (long end = now() + BRIEF; now() < end;)
+		;
+}
+
+static void brief(void)
+{
+	long total = 0;
+
+	for (int i = 0; i < BRIEF_REGIONS; i++) {
+		bprof_region_begin("brief");
+		total += inside();
+		bprof_region_end();
+		outside();
+	}
+	printf("%ld\n", total);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc > 1 && !strcmp(argv[1], "brief"))
+		brief();
+	else
+		cost();
+	return 0;
+}

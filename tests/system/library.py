@@ -1,0 +1,55 @@
+"""Builds and runs programs that use the C library."""
+
+import os
+from pathlib import Path
+
+from support import BUILD, ROOT, Recording
+
+RESULT_FILES = {
+    "report.txt",
+    "flamegraph.svg",
+    "report.html",
+    "bprof.data",
+    "callgrind.out",
+    "firefox.json.gz",
+    "profile.pb.gz",
+}
+
+
+def linked(build, source, *flags, **options):
+    return build(source, f"-I{ROOT}/include", str(BUILD / "libbprof.a"), *flags, **options)
+
+
+def start(bprof, *command, env=None, **options):
+    return bprof.spawn(*command, env={"BPROF": str(bprof.program)} | (env or {}), **options)
+
+
+def play(bprof, *command, status=0, **options):
+    """Returns once the recorder has ended too, since it holds the standard error open."""
+    done = bprof.finish(start(bprof, *command, **options), status)
+    assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
+    return done
+
+
+def results(bprof, name="", folder="profile-results"):
+    return Recording(bprof, f"{folder}/{name}/bprof.data")
+
+
+def files_in(folder):
+    return {path.name for path in folder.iterdir() if path.is_file() and path.name[0] != "."}
+
+
+def subfolders_of(folder):
+    return {path.name for path in folder.iterdir() if path.is_dir()}
+
+
+def recorder_of(process):
+    """The pid of the bprof that a process of ours has started: the one that shares its stderr."""
+    pipe = os.readlink(f"/proc/{process.pid}/fd/2")
+    for entry in Path("/proc").glob("[0-9]*"):
+        try:
+            if int(entry.name) != process.pid and os.readlink(entry / "fd/2") == pipe:
+                return int(entry.name)
+        except OSError:
+            continue
+    raise AssertionError("there is no recorder")
