@@ -81,6 +81,20 @@ void counters_init(struct counters *counters)
 	counters->is_usual = true;
 }
 
+void counters_copy_choice(struct counters *counters, const struct counters *model)
+{
+	*counters = (struct counters){ 0 };
+	vec_each(tally, &model->tallies) {
+		const struct error *why = tally->refusal;
+
+		vec_push(&counters->tallies,
+			 { .event = tally->event,
+			   .leader = tally->leader,
+			   .refusal = why ? error_with_fix(why->code, why->fix, "%s", why->message)
+					  : NULL });
+	}
+}
+
 static void close_tally(struct tally *tally)
 {
 	vec_each(fd, &tally->fds)

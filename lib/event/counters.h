@@ -44,6 +44,7 @@ struct counters {
 
 	/* Set before counters_add: count on each CPU apart, and write a record as a thread ends. */
 	bool reports_exits;
+	bool skips_children; /* set before counters_add: new threads and children are not counted */
 };
 
 /*
@@ -54,6 +55,10 @@ void counters_choose(struct counters *counters, const event_vec *events);
 
 /* The same for the usual ones, which every recording has. */
 void counters_init(struct counters *counters);
+
+/* The same as another's, without asking the kernel again. */
+void counters_copy_choice(struct counters *counters, const struct counters *model);
+
 void counters_free(struct counters *counters);
 
 bool counters_have_hardware(const struct counters *counters);

@@ -96,6 +96,7 @@ struct opening {
 	struct subject subject;
 	bool start_at_exec;
 	bool reports_exits;
+	bool skips_children;
 	int escort;
 	struct place place;
 	int leader; /* a descriptor, or -1 */
@@ -109,7 +110,7 @@ static struct perf_event_attr counting_attr(const struct opening *opening, struc
 
 	struct perf_event_attr attr = event_attr(bound);
 
-	attr.inherit = 1;
+	attr.inherit = !opening->skips_children;
 	attr.disabled = !bound->follows_leader;
 	attr.enable_on_exec = attr.disabled && opening->start_at_exec;
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
@@ -173,17 +174,17 @@ static struct error *check_subject(const struct counters *counters, const struct
 	return NULL;
 }
 
-static int open_escort(struct counters *counters, struct subject subject, bool start_at_exec)
+static int open_escort(struct counters *counters, struct opening opening)
 {
 	struct event faults = event_named("page-faults");
 
-	if (!start_at_exec && !may_wait_for_counters(counters))
+	if (!opening.start_at_exec && !may_wait_for_counters(counters))
 		return -1;
 	faults.exclude_kernel = true;
+	opening.reports_exits = false;
 
-	struct perf_event_attr attr = counting_attr(
-		&(struct opening){ .start_at_exec = start_at_exec, .leader = -1 }, &faults);
-	int fd = event_try_open(&attr, subject, -1, -1);
+	struct perf_event_attr attr = counting_attr(&opening, &faults);
+	int fd = event_try_open(&attr, opening.subject, -1, -1);
 
 	if (fd >= 0)
 		vec_push(&counters->escorts, fd);
@@ -195,9 +196,10 @@ void counters_add(struct counters *counters, struct subject subject, int cpu, bo
 	struct opening opening = { .subject = subject,
 				   .start_at_exec = start_at_exec,
 				   .reports_exits = counters->reports_exits,
-				   .escort = cpu < 0 ? open_escort(counters, subject, start_at_exec)
-						     : -1 };
+				   .skips_children = counters->skips_children,
+				   .leader = -1 };
 
+	opening.escort = cpu < 0 ? open_escort(counters, opening) : -1;
 	vec_each(tally, &counters->tallies)
 		tally->refusal = tally->refusal ?: check_subject(counters, &tally->event, subject);
 	for (size_t leader = 0; leader < counters->tallies.count; leader++) {

@@ -42,12 +42,20 @@ struct reading tally_read_part(const struct tally *tally, size_t call)
 	struct reading escort =
 		part->escort < 0 ? (struct reading){ .value = 1 } : read_descriptor(part->escort);
 	struct reading sum = { 0 };
+	size_t first = call ? part[-1].end : 0;
 
-	for (size_t i = call ? part[-1].end : 0; i < part->end; i++)
+	for (size_t i = first; i < part->end; i++)
 		reading_merge(&sum, read_descriptor(tally->fds.items[i]));
 
-	/* Some kernels forget how long an event has waited for a counter when its thread ends. */
-	sum.enabled = MAX(sum.enabled, escort.enabled);
+	/*
+	 * Some kernels forget how long an event has waited for its CPU or kind of core when its
+	 * thread ends. Others keep separate clocks for hardware and software events, which drift a
+	 * little.
+	 */
+	bool is_spread = tally->is_partial || part->end - first > 1;
+
+	if ((is_spread || !sum.enabled) && escort.enabled > sum.enabled + sum.enabled / 50)
+		sum.enabled = escort.enabled;
 
 	/* Every program faults as it starts, so this one was set-id and has shed its counters. */
 	sum.was_shed = part->starts_at_exec && !escort.value;

@@ -1,6 +1,7 @@
 #include "stat/ledger.h"
 
 #include "record/record.h"
+#include "render/layout.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -66,7 +67,9 @@ struct error *ledger_open(struct ledger *ledger, const struct counters *counters
 	ledger->tallies = counters->tallies.count;
 	add_thread(ledger, child);
 	TRY(ring_set_open(&ledger->rings, RING_BYTES));
-	for (size_t i = 0; i < ledger->tallies; i++)
+	ledger->chase.model = counters->reports_exits ? NULL : counters;
+	chase_begin(&ledger->chase, child, true);
+	for (size_t i = 0; counters->reports_exits && i < ledger->tallies; i++)
 		TRY(connect_tally(ledger, &counters->tallies.items[i], i));
 
 	/*
@@ -89,10 +92,12 @@ void ledger_close(struct ledger *ledger)
 	vec_each(fd, &ledger->trackers)
 		close(*fd);
 	vec_free(&ledger->trackers);
+	chase_free(&ledger->chase);
 	ring_set_close(&ledger->rings);
 	map_free(&ledger->tally_of_stream);
 	map_free(&ledger->row_of_tid);
 	measurements_free(&ledger->threads);
+	*ledger = LEDGER_NONE;
 }
 
 /* PERF_RECORD_READ: one for each of the thread's events on each CPU. */
@@ -127,10 +132,12 @@ static void take_record(void *context, struct cursor bytes)
 	} else if (record.type == PERF_RECORD_FORK) {
 		memcpy(name, thread_of(ledger, record.parent.tid)->name, sizeof(name));
 		memcpy(add_thread(ledger, (pid_t)record.tid)->name, name, sizeof(name));
+		chase_begin(&ledger->chase, (pid_t)record.tid, false);
 	} else if (record.type == PERF_RECORD_COMM) {
 		thread = thread_of(ledger, record.tid);
 		snprintf(thread->name, sizeof(thread->name), "%s", record.comm.name);
 	} else if (record.type == PERF_RECORD_EXIT) {
+		chase_end(&ledger->chase, thread_of(ledger, record.tid));
 		ledger->ended++;
 	}
 }
@@ -141,18 +148,9 @@ void ledger_drain(struct ledger *ledger)
 	ledger->has_lost |= ring_set_drain(&ledger->rings, take_record, ledger).samples > 0.99;
 }
 
-/* A thread that still runs has written nothing, which is not the same as a count of 0. */
-static void void_if_silent(struct measurement *thread)
+static void settle_exits(struct ledger *ledger, const struct measurement *total,
+			 struct profile *notes)
 {
-	vec_each(reading, &thread->readings)
-		reading->is_void |= !reading->enabled;
-}
-
-void ledger_settle(struct ledger *ledger, const struct measurement *total, measurement_vec *threads,
-		   struct profile *notes)
-{
-	ledger_drain(ledger);
-
 	struct measurement *first = ledger->threads.items;
 
 	for (size_t i = 0; i < ledger->tallies; i++) {
@@ -162,10 +160,6 @@ void ledger_settle(struct ledger *ledger, const struct measurement *total, measu
 			if (thread != first)
 				rest = reading_since(rest, thread->readings.items[i]);
 		first->readings.items[i] = rest;
-	}
-	vec_each(thread, &ledger->threads) {
-		thread->wall = total->wall;
-		void_if_silent(thread);
 	}
 	if (ledger->has_lost)
 		profile_warn(
@@ -177,6 +171,41 @@ void ledger_settle(struct ledger *ledger, const struct measurement *total, measu
 		profile_warn(notes, "threads-merged", "let them end first, or attach with -p",
 			     "some threads had not ended: their counts are in that of thread %d",
 			     first->tid);
+}
+
+static void settle_chase(struct ledger *ledger, const struct measurement *total,
+			 struct profile *notes)
+{
+	uint64_t whole = measurement_time_watched(total), missed = whole;
+
+	vec_each(thread, &ledger->threads) {
+		chase_end(&ledger->chase, thread_of(ledger, (uint32_t)thread->tid));
+		missed -= MIN(missed, measurement_time_watched(thread));
+	}
+	if (ledger->threads.count > 1)
+		profile_warn(
+			notes, "threads-late",
+			"for exact counts, use a newer kernel, or attach with -p",
+			"on this kernel a new thread is counted only once bprof has seen it: the "
+			"threads' counts lack %s of the CPU time, but the totals are whole",
+			label_share(missed, whole).text);
+}
+
+void ledger_settle(struct ledger *ledger, const struct measurement *total, measurement_vec *threads,
+		   struct profile *notes)
+{
+	ledger_drain(ledger);
+	if (ledger->chase.model)
+		settle_chase(ledger, total, notes);
+	else
+		settle_exits(ledger, total, notes);
+
+	/* To have heard nothing of a thread is not the same as a count of 0. */
+	vec_each(thread, &ledger->threads) {
+		thread->wall = total->wall;
+		vec_each(reading, &thread->readings)
+			reading->is_void |= !reading->enabled;
+	}
 	*threads = ledger->threads;
 	ledger->threads = (measurement_vec){ 0 };
 }

@@ -1,15 +1,17 @@
 /*
  * Counts for each thread of a launched program, however briefly it lives. The kernel writes down
- * a thread's counts as it ends; what is left of the total belongs to the first thread.
+ * a thread's counts as it ends; what is left of the total belongs to the first thread. Where the
+ * kernel does not, each thread is chased with counters of its own.
  */
 #pragma once
 
 #include "base/map.h"
 #include "event/ring_set.h"
-#include "stat/results.h"
+#include "stat/chase.h"
 
 struct ledger {
 	struct ring_set rings;
+	struct chase chase;
 	int_vec trackers;
 	size_t tallies;
 	struct map tally_of_stream; /* the index, plus one */
@@ -20,12 +22,12 @@ struct ledger {
 };
 #define LEDGER_NONE ((struct ledger){ .rings.poll_fd = -1 })
 
-/* The counters must be open on the held child, with reports_exits. */
+/* The counters must be open on the held child: with reports_exits, unless chase_is_needed. */
 MUST_CHECK struct error *ledger_open(struct ledger *ledger, const struct counters *counters,
 				     pid_t child);
 void ledger_close(struct ledger *ledger);
 
-/* Call when rings.poll_fd is readable. */
+/* Call when rings.poll_fd is readable; during a chase, every CHASE_INTERVAL. */
 void ledger_drain(struct ledger *ledger);
 
 /* Hand over the threads' parts of the total, and warn of any that could not be told apart. */

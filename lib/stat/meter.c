@@ -6,7 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_ATTACH_TRIES = 5 };
+enum {
+	MOST_ATTACH_TRIES = 5,
+	SHORTEST_IN_TICKS = 100 * MILLISECOND, /* of which /proc/stat can say anything */
+};
 
 /* An event that the machine lacks is no failure; being allowed none of those that it has is one. */
 static struct error *check_some_count(const struct counters *counters)
@@ -22,6 +25,11 @@ static struct error *check_some_count(const struct counters *counters)
 	return first ? error_with_fix(first->code, first->fix, "%s", first->message) : NULL;
 }
 
+static bool keeps_ledger(const struct meter *meter)
+{
+	return meter->options->per_thread && stat_counts_child(meter->options);
+}
+
 static void choose_counters(struct meter *meter)
 {
 	static const char *const usual[] = {
@@ -35,8 +43,7 @@ static void choose_counters(struct meter *meter)
 	for (size_t i = stat_counts_system(meter->options); i < COUNT_OF(usual); i++)
 		vec_push(&events, event_named(usual[i]));
 	counters_choose(&meter->counters, asked->count ? asked : &events);
-	meter->counters.reports_exits =
-		meter->options->per_thread && stat_counts_child(meter->options);
+	meter->counters.reports_exits = keeps_ledger(meter) && !chase_is_needed();
 }
 
 static void warn_of_children(struct meter *meter, pid_t pid)
@@ -164,7 +171,7 @@ struct error *meter_begin(struct meter *meter, pid_t child)
 		open_on_each_cpu(meter);
 	}
 	TRY(check_some_count(&meter->counters));
-	if (meter->counters.reports_exits)
+	if (keeps_ledger(meter))
 		TRY(ledger_open(&meter->ledger, &meter->counters, child));
 
 	meter->times = (struct cpu_times){ 0 };
@@ -230,7 +237,7 @@ static void settle_times(struct meter *meter, const struct child *child, struct 
 	if (stat_counts_child(meter->options) && !child->pid) {
 		cpu_times_update(&meter->times, usage, &meter->notes);
 		cpu_times_settle(usage, &meter->notes);
-	} else {
+	} else if (!meter->options->everything || total->wall >= SHORTEST_IN_TICKS) {
 		meter_tend(meter);
 	}
 	total->user = profile_run(&meter->notes)->user;
@@ -244,8 +251,9 @@ struct measurement meter_end(struct meter *meter, const struct child *child,
 
 	struct measurement total = meter_read(meter, threads);
 
-	if (meter->counters.reports_exits)
+	if (keeps_ledger(meter))
 		ledger_settle(&meter->ledger, &total, threads, &meter->notes);
+	ledger_close(&meter->ledger);
 	settle_times(meter, child, &total);
 	counters_close(&meter->counters);
 	return total;

@@ -120,10 +120,14 @@ static bool await_news(struct stat_session *session, uint64_t nanoseconds)
 	struct ledger *ledger = &session->meter.ledger;
 	struct pollfd watched[] = { { .fd = session->signals.fd, .events = POLLIN },
 				    { .fd = ledger->rings.poll_fd, .events = POLLIN } };
+
+	if (ledger->chase.model)
+		nanoseconds = MIN(nanoseconds, CHASE_INTERVAL);
+
 	struct timespec timeout = { (time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND) };
 
 	ppoll(watched, COUNT_OF(watched), &timeout, NULL);
-	if (watched[1].revents)
+	if (watched[1].revents || ledger->chase.model)
 		ledger_drain(ledger);
 
 	struct signal_news news = signals_take(&session->signals, session->child.pid);
@@ -182,6 +186,8 @@ static struct error *prepare(struct stat_session *session)
 
 	TRY(signals_catch(&session->signals, options->command));
 	sys_raise_file_limit();
+	if (options->per_thread)
+		sys_hurry();
 	TRY(meter_init(&session->meter, options));
 	session->subject = describe_subject(options);
 	return NULL;

@@ -118,6 +118,8 @@ def test_more_breakpoints_than_the_processor_has(bprof, counted):
 def test_each_thread_of_a_command(bprof, counted):
     report = stat(bprof, "--per-thread", "-e", f"{counted.calls},faults", counted.path, 30)
     workers = [(f"worker {n + 1}", 100 * (1 + n % 3)) for n in range(30)]
+    if "threads-late" in codes(report):
+        pytest.skip("this kernel keeps no account of threads that end")
     assert by_thread(report, counted.calls) == [("marks", 7), *workers]
     assert sum(count for _, count in by_thread(report, "faults")) == report["counters"]["faults"]
     assert not codes(report)
@@ -129,6 +131,8 @@ def test_a_thread_that_outlives_the_command_is_not_shown_as_zero(bprof):
     process = bprof.start("stat", "-j", "--per-thread", "-e", "faults", "sh", "-c", script)
     process.wait()
     report = json.loads(bprof.finish(process).stderr)
+    if "threads-late" in codes(report):
+        pytest.skip("this kernel keeps no account of threads that end")
     assert report["threads"][1]["counters"]["faults"] is None and "threads-merged" in codes(report)
 
 
