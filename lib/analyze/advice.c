@@ -2,6 +2,7 @@
 
 #include "analyze/origin.h"
 #include "base/buffer.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -51,6 +52,15 @@ const char *build_flaw_fix(enum build_flaw flaw, bool is_rust)
 
 typedef uint64_t flaw_costs[FLAW_COUNT];
 
+/* What prints a Rust panic's backtrace comes without debug information in every build. */
+static bool prints_backtraces(const struct profile *profile, const struct function *function)
+{
+	static const char *const crates[] = { "gimli::",  "addr2line::",      "miniz_oxide::",
+					      "adler2::", "rustc_demangle::", NULL };
+
+	return contains_any(profile_text(profile, function->full_name), crates);
+}
+
 static void charge_flaws(const struct view *view, uint32_t frame, uint64_t value, uint64_t *costs)
 {
 	const struct location *location = view_location(view, frame);
@@ -61,7 +71,8 @@ static void charge_flaws(const struct view *view, uint32_t frame, uint64_t value
 		costs[FLAW_UNOPTIMISED] += value;
 	if (traits & MODULE_STRIPPED)
 		costs[FLAW_STRIPPED] += value;
-	else if (!location->file && (traits & MODULE_NO_DEBUG_INFO))
+	else if (!location->file && (traits & MODULE_NO_DEBUG_INFO) &&
+		 !prints_backtraces(view->profile, function))
 		costs[FLAW_NO_DEBUG_INFO] += value;
 }
 
