@@ -56,7 +56,7 @@ def measure_job(name: str, rounds: int) -> dict[str, str]:
     return {
         "time of `report`": f"{ours:.2f} s",
         "speed, against `perf report --no-inline`": times_as_fast("bprof", "perf --no-inline"),
-        "against `perf report`, run once": f"{'over ' * (default >= PATIENCE)}{default / ours:.0f}×",
+        "against `perf report`, once": f"{'over ' * (default >= PATIENCE)}{default / ours:.0f}×",
         "with `--no-inline`, against `samply import`": times_as_fast("bprof --no-inline", "samply"),
         "whole stacks: bprof, perf": "{:,}, {:,}".format(*whole_stacks()),
     }
@@ -81,7 +81,7 @@ def bench_import_memory(_: int) -> None:
     Path("perf.data").unlink()
     print_row(
         f"memory for a perf.data of {size / 1e9:.2f} GB: as a file, through a pipe",
-        f"{read.megabytes:.0f} MB ({read.wall:.1f} s), {piped.megabytes:.0f} MB ({piped.wall:.1f} s)",
+        ", ".join(f"{each.megabytes:.0f} MB ({each.wall:.1f} s)" for each in (read, piped)),
     )
 
 

@@ -66,22 +66,20 @@ PLAIN = "".join(f"{stack} {weight}\n" for stack, weight in STACKS.items())
 def test_folded_stacks_as_people_save_them(bprof):
     crlf = PLAIN.replace("\n", "\r\n")
     halves = PLAIN.encode()[:30], PLAIN.encode()[30:]
-    for number, content in enumerate(
-        [
-            PLAIN.rstrip(),
-            crlf,
-            PLAIN.replace("\n", "\r"),
-            "\ufeff" + PLAIN,
-            ("\ufeff" + crlf).encode("utf-16-le"),
-            ("\ufeff" + PLAIN).encode("utf-16-be"),
-            PLAIN.encode("utf-16-le"),
-            re.sub(r" (\d+)\n", r"\t\1 \t\n\n", PLAIN),
-            re.sub(r" (\d+)\n", r"                   \1.0\n", PLAIN),
-            "# made on day 5\n// by a tool\n" + PLAIN,
-            gzip.compress(crlf.encode("utf-16")),
-            gzip.compress(halves[0]) + gzip.compress(halves[1]) + bytes(100),
-        ]
-    ):
+    for content in [
+        PLAIN.rstrip(),
+        crlf,
+        PLAIN.replace("\n", "\r"),
+        "\ufeff" + PLAIN,
+        ("\ufeff" + crlf).encode("utf-16-le"),
+        ("\ufeff" + PLAIN).encode("utf-16-be"),
+        PLAIN.encode("utf-16-le"),
+        re.sub(r" (\d+)\n", r"\t\1 \t\n\n", PLAIN),
+        re.sub(r" (\d+)\n", r"                   \1.0\n", PLAIN),
+        "# made on day 5\n// by a tool\n" + PLAIN,
+        gzip.compress(crlf.encode("utf-16")),
+        gzip.compress(halves[0]) + gzip.compress(halves[1]) + bytes(100),
+    ]:
         load(bprof, content)
         done = bprof.run("export", "--format", "folded", "input")
         assert (sorted(done.stdout.splitlines()), done.stderr) == (sorted(PLAIN.splitlines()), "")
@@ -99,7 +97,7 @@ def test_random_folded_stacks_read_back_through_a_pipe(bprof, encoding):
     load(bprof, ("".join(lines) + "no weight\r\n").encode(encoding))
     source = bprof.spawn("cat", "input")
     done = bprof.run("export", "--format", "folded", "-", stdin=source.stdout)
-    assert {s: int(n) for s, n in (l.rsplit(" ", 1) for l in done.stdout.splitlines())} == expected
+    assert set(done.stdout.splitlines()) == {f"{stack} {n}" for stack, n in expected.items()}
     assert "line 20001" in done.stderr
 
 
@@ -189,17 +187,17 @@ def test_perf_script_headers(bprof):
 
 
 SCRIPT = """\
-app 1/2 [000] 100.000000:       1000 cpu-clock: 
+app 1/2 [000] 100.000000:       1000 cpu-clock:
 \t            11a0 mix+0x1 (inlined)
 \t            11a0 heavy+0x10 (/bin/app)
 \t            1200 [unknown] (/bin/app)
 \t            1300 main (/bin/app)
 
-app 1/2 [000] 101.000000:          1 page-faults: 
+app 1/2 [000] 101.000000:          1 page-faults:
 \tffffffff81000000 clear_page ([kernel.kallsyms])
 \t    7f0000000000 JS:*run /a/@b/c.js:1:2 (/tmp/perf-1.map)
 
-app 1/3 [001] 102.000000:       3000 cpu-clock: 
+app 1/3 [001] 102.000000:       3000 cpu-clock:
 \t            11a4 heavy (/bin/app)
   /src/app.c:12
 \t            1300 main (/bin/app)

@@ -19,6 +19,7 @@ from test_import import folded, load, public_files, totals
 pytestmark = only("sanitized")
 
 EVERY_FAULT = ("-e", "page-faults:u", "-c", "1")
+HOST = socket.gethostname()
 FAULTS = {"many": 300, "some": 150, "few": 50}
 RECORD = ("record", "-q", "--no-bpf-event", "-o", "perf.data")
 
@@ -166,7 +167,7 @@ def app(build):
 
 
 def test_names_need_proof(bprof, app):
-    def is_named(identity=app.identity, host=socket.gethostname(), builds=(), age=0, then=None):
+    def is_named(identity=app.identity, host=HOST, builds=(), age=0, then=None):
         file = PerfFile(host=host, builds=[(app.path, build_id) for build_id in builds])
         file.mmap(1, app.path, identity=identity)
         file.sample(2, app.at["outer"])
