@@ -195,8 +195,6 @@ uint32_t mark_source_tid(struct mark_source *source, uint32_t tid)
 {
 	const uint64_t unknown = BIT(32);
 
-	if (!source->is_foreign)
-		return tid;
 	if (!map_get(&source->outer_tids, tid)) {
 		map_set(&source->outer_tids, tid, unknown);
 		learn_outer_tids(source);

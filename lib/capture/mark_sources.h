@@ -41,5 +41,5 @@ void mark_sources_close(struct mark_sources *sources);
 /* Take in new programs and rings, and drop the empty rings of those that are gone. Never blocks. */
 void mark_sources_listen(struct mark_sources *sources);
 
-/* One of the source's thread ids as the kernel's records have it, or 0. */
+/* One of a foreign source's thread ids as the kernel's records have it, or 0. */
 uint32_t mark_source_tid(struct mark_source *source, uint32_t tid);

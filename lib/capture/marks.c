@@ -57,6 +57,7 @@ static bool peek(const struct marks *marks, struct mark_reader *reader)
 
 	if (!left)
 		return false;
+	__builtin_prefetch(&reader->ring->bytes[(reader->tail + KIB) % MARK_RING_BYTES]);
 	memcpy(next, &reader->ring->bytes[reader->tail % MARK_RING_BYTES], sizeof(*next));
 	if (left <= MARK_RING_BYTES && next->size >= sizeof(*next) &&
 	    next->size <= MIN(left, MAX_MARK_BYTES) && next->time < marks->looked + SECOND)
@@ -84,31 +85,45 @@ static void look(struct marks *marks)
 	marks->due = 0;
 }
 
+static void configure(struct regions *regions, struct moment at, const struct mark *mark,
+		      const char *body)
+{
+	struct region_options options = { .output = profile_intern(regions->profile,
+								   body + sizeof(uint32_t)),
+					  .flags = mark->flags };
+
+	memcpy(&options.frequency, body, sizeof(options.frequency));
+	regions_configure(regions, at, options);
+}
+
 static void obey(struct marks *marks, const struct mark_reader *reader)
 {
 	const struct mark *mark = &reader->next;
 	struct regions *regions = &marks->regions;
 	struct moment at = { mark->time, reader->source->pid,
-			     mark_source_tid(reader->source, mark->tid) };
-	char copy[MAX_MARK_BYTES]; /* which the program cannot change while we read it */
-	struct cursor body = cursor_over(copy, mark->size - sizeof(*mark));
+			     reader->source->is_foreign ? mark_source_tid(reader->source, mark->tid)
+							: mark->tid };
 
-	memcpy(copy, &reader->ring->bytes[reader->tail % MARK_RING_BYTES + sizeof(*mark)],
-	       body.left);
 	if (!at.tid) {
 		profile_warn(regions->profile, "unknown-marks", "run bprof inside the namespace",
 			     "a short-lived thread in another PID namespace lost its regions");
-	} else if (mark->kind == MARK_BEGIN) {
-		regions_begin(regions, at, cursor_string(&body));
-	} else if (mark->kind == MARK_END) {
-		regions_end(regions, at);
-	} else if (mark->kind == MARK_CONFIGURE) {
-		struct region_options options = { .frequency = cursor_u32(&body),
-						  .flags = mark->flags };
-
-		options.output = profile_intern(regions->profile, cursor_string(&body));
-		regions_configure(regions, at, options);
+		return;
 	}
+	if (mark->kind == MARK_END) {
+		regions_end(regions, at);
+		return;
+	}
+
+	/* A copy, which the program cannot change while we read it, and whose text surely ends. */
+	size_t size = mark->size - sizeof(*mark);
+	char body[MAX_MARK_BYTES];
+
+	memcpy(body, &reader->ring->bytes[reader->tail % MARK_RING_BYTES + sizeof(*mark)], size);
+	body[size] = '\0';
+	if (mark->kind == MARK_BEGIN)
+		regions_begin(regions, at, body);
+	else if (mark->kind == MARK_CONFIGURE && size > sizeof(uint32_t))
+		configure(regions, at, mark, body);
 }
 
 /* The index of the reader with the oldest mark; *runner_up gets the time of the next one's. */

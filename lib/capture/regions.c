@@ -16,6 +16,7 @@ struct entry {
 
 struct marked_thread {
 	uint32_t pid;
+	uint32_t tid;
 	uint32_t holders; /* the map, and the threads that name it as their starter */
 	VEC(struct entry) open;
 	struct marked_thread *starter;
@@ -84,14 +85,15 @@ uint32_t regions_find(const struct regions *regions, uint32_t pid, uint32_t tid)
 
 static struct marked_thread *thread_at(struct regions *regions, struct moment at)
 {
-	struct marked_thread *thread = map_get_pointer(&regions->threads, at.tid);
-
-	if (!thread) {
-		thread = NEW(struct marked_thread);
-		*thread = (struct marked_thread){ .pid = at.pid, .holders = 1 };
-		map_set_pointer(&regions->threads, at.tid, thread);
+	if (regions->recent && regions->recent->tid == at.tid)
+		return regions->recent;
+	regions->recent = map_get_pointer(&regions->threads, at.tid);
+	if (!regions->recent) {
+		regions->recent = NEW(struct marked_thread);
+		*regions->recent = (struct marked_thread){ at.pid, at.tid, .holders = 1 };
+		map_set_pointer(&regions->threads, at.tid, regions->recent);
 	}
-	return thread;
+	return regions->recent;
 }
 
 /* Past the limits, a region counts as part of the one around it. */
@@ -125,32 +127,35 @@ static uint32_t region_for(struct regions *regions, struct entry entry,
 }
 
 static void announce(const struct regions *regions, const struct marked_thread *thread,
-		     struct entry entry, struct region_change change)
+		     const struct entry *entry, uint64_t time, enum change_kind kind)
 {
-	change.region = entry.region;
-	change.is_repeat = entry.region == entry.outer;
-	change.moves_others = entry.is_wide || thread->holders > 1;
 	if (regions->on_change)
-		regions->on_change(regions->context, &change);
+		regions->on_change(
+			regions->context,
+			&(struct region_change){
+				.at = { time, thread->pid, thread->tid },
+				.region = entry->region,
+				.kind = kind,
+				.before = kind == REGION_ENTERED ? entry->outer : entry->region,
+				.is_repeat = entry->region == entry->outer,
+				.moves_others = entry->is_wide || thread->holders > 1,
+			});
 }
 
-static void enter(struct regions *regions, struct marked_thread *thread, struct entry entry,
-		  struct moment at)
+static void enter(struct regions *regions, struct marked_thread *thread, const struct entry *entry,
+		  uint64_t time)
 {
-	announce(regions, thread, entry, (struct region_change){ at, .kind = REGION_ENTERED });
-	vec_push(&thread->open, entry);
-	if (entry.is_wide)
-		vec_push(&regions->wide, { thread, entry.region });
+	announce(regions, thread, entry, time, REGION_ENTERED);
+	vec_push(&thread->open, *entry);
+	if (entry->is_wide)
+		vec_push(&regions->wide, { thread, entry->region });
 }
 
-static struct entry leave(struct regions *regions, struct marked_thread *thread,
-			  struct region_change change)
+static void leave(struct regions *regions, struct marked_thread *thread, uint64_t time,
+		  enum change_kind kind)
 {
-	announce(regions, thread, *vec_last(&thread->open), change);
-
-	struct entry entry = vec_pop(&thread->open);
-
-	if (entry.is_wide) {
+	announce(regions, thread, vec_last(&thread->open), time, kind);
+	if (vec_pop(&thread->open).is_wide) {
 		struct wide_entry *wide = vec_last(&regions->wide);
 
 		while (wide->thread != thread)
@@ -158,7 +163,6 @@ static struct entry leave(struct regions *regions, struct marked_thread *thread,
 		memmove(wide, wide + 1, (vec_last(&regions->wide) - wide) * sizeof(*wide));
 		regions->wide.count--;
 	}
-	return entry;
 }
 
 void regions_begin(struct regions *regions, struct moment at, const char *name)
@@ -177,7 +181,7 @@ void regions_begin(struct regions *regions, struct moment at, const char *name)
 			entry->name = profile_intern(regions->profile, name);
 		entry->region = region_for(regions, *entry, (struct region_options){ 0 });
 	}
-	enter(regions, thread, *entry, at);
+	enter(regions, thread, entry, at.time);
 }
 
 void regions_end(struct regions *regions, struct moment at)
@@ -185,7 +189,7 @@ void regions_end(struct regions *regions, struct moment at)
 	struct marked_thread *thread = thread_at(regions, at);
 
 	if (thread->open.count)
-		leave(regions, thread, (struct region_change){ at, .kind = REGION_LEFT });
+		leave(regions, thread, at.time, REGION_LEFT);
 }
 
 void regions_configure(struct regions *regions, struct moment at, struct region_options options)
@@ -195,13 +199,13 @@ void regions_configure(struct regions *regions, struct moment at, struct region_
 	if (!thread->open.count)
 		return;
 
-	struct entry entry =
-		leave(regions, thread, (struct region_change){ at, .kind = REGION_CANCELLED });
+	struct entry entry = *vec_last(&thread->open);
 
+	leave(regions, thread, at.time, REGION_CANCELLED);
 	entry.is_wide = options.flags & BPROF_REGION_PROCESS_WIDE;
 	if (regions->on_change)
 		entry.region = region_for(regions, entry, options);
-	enter(regions, thread, entry, at);
+	enter(regions, thread, &entry, at.time);
 }
 
 void regions_start_thread(struct regions *regions, struct moment child, uint32_t parent_tid)
@@ -232,6 +236,7 @@ void regions_end_thread(struct regions *regions, struct moment at, bool is_gone)
 		regions_end(regions, at);
 	if (thread && is_gone) {
 		map_remove(&regions->threads, at.tid);
+		regions->recent = NULL;
 		release(thread);
 	}
 }
@@ -241,7 +246,7 @@ void regions_end_all(struct regions *regions, uint64_t time)
 	map_each(entry, &regions->threads) {
 		const struct marked_thread *thread = entry->pointer;
 
-		regions_end_thread(regions, (struct moment){ time, thread->pid, entry->key },
+		regions_end_thread(regions, (struct moment){ time, thread->pid, thread->tid },
 				   false);
 	}
 }

@@ -32,11 +32,14 @@ struct moment {
 	uint32_t tid;
 };
 
+enum change_kind { REGION_ENTERED, REGION_LEFT, REGION_CANCELLED /* as if never entered */ };
+
 struct region_change {
 	struct moment at;
 	uint32_t region;
-	enum { REGION_ENTERED, REGION_LEFT, REGION_CANCELLED /* as if never entered */ } kind;
-	bool is_repeat; /* the thread is in this region before and after */
+	enum change_kind kind;
+	uint32_t before;   /* the region that the thread has been in up to now */
+	bool is_repeat;	   /* the thread is in this region before and after */
 	bool moves_others; /* other threads may change their region with this one */
 };
 
@@ -45,6 +48,7 @@ struct regions {
 	struct profile *profile;
 	TABLE(struct scope) scopes;
 	struct map threads; /* by tid: those that have marked, or were started in a region */
+	struct marked_thread *recent; /* the one that marked last */
 	VEC(struct wide_entry) wide;
 
 	/* If set, told of each change before it is made; and then options tell regions apart. */

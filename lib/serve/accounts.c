@@ -50,12 +50,18 @@ static struct timed_thread *thread_at(struct accounts *accounts, struct moment a
 	return thread;
 }
 
-static void charge(struct accounts *accounts, struct timed_thread *thread, uint64_t time)
+static void charge_to(struct accounts *accounts, uint32_t region, struct timed_thread *thread,
+		      uint64_t time)
 {
 	if (!thread->since || time <= thread->since)
 		return;
-	usage_of(accounts, region_of(accounts, thread))->cpu += time - thread->since;
+	usage_of(accounts, region)->cpu += time - thread->since;
 	thread->since = time;
+}
+
+static void charge(struct accounts *accounts, struct timed_thread *thread, uint64_t time)
+{
+	charge_to(accounts, region_of(accounts, thread), thread, time);
 }
 
 /* Whatever a thread is seen doing shows that it runs, even if its switch came before our time. */
@@ -90,11 +96,19 @@ static void free_thread(struct timed_thread *thread)
 
 void accounts_settle(struct accounts *accounts, const struct region_change *change)
 {
-	if (change->kind == REGION_ENTERED)
-		seen_running(accounts, change->at);
-	vec_each(thread, &accounts->running)
-		if (change->moves_others || (*thread)->tid == change->at.tid)
+	bool is_running = false;
+
+	/* There are no more of these than CPUs. */
+	vec_each(thread, &accounts->running) {
+		if ((*thread)->tid == change->at.tid) {
+			charge_to(accounts, change->before, *thread, change->at.time);
+			is_running = true;
+		} else if (change->moves_others) {
 			charge(accounts, *thread, change->at.time);
+		}
+	}
+	if (!is_running && change->kind == REGION_ENTERED)
+		seen_running(accounts, change->at);
 }
 
 /* A thread that is born while the events are opened may inherit them and get its own as well. */

@@ -17,6 +17,7 @@ ENVIRONMENT = os.environ | {
     "PKG_CONFIG_PATH": str(BUILD),
     "PYTHONPATH": str(ROOT / "bindings/python"),
     "PYTHONDONTWRITEBYTECODE": "1",
+    "RUST_BACKTRACE": "1",
 }
 ENVIRONMENT.pop("CARGO_TARGET_DIR", None)
 STRICT = ("-O2", "-g", "-Wall", "-Wextra", "-Wpedantic", "-Werror")
