@@ -41,9 +41,8 @@ void budget_free(struct budget *budget);
 
 /* budget_read.c. Every error about a line begins with "NAME:LINE: ". */
 MUST_CHECK struct error *budget_read(struct budget *budget, int fd, const char *name);
-MUST_CHECK __attribute__((returns_nonnull)) struct error *
-budget_error(const struct budget *budget, unsigned line, const char *fix, const char *format, ...)
-	PRINTF(4);
+MUST_CHECK struct error *budget_error(const struct budget *budget, unsigned line, const char *fix,
+				      const char *format, ...) PRINTF(4);
 
 /* budget_read.c: the worth of a unit such as "ms" or "kib"; 0 if it does not fit the kind. */
 double budget_unit_factor(const char *unit, enum metric_unit kind);

@@ -8,7 +8,7 @@
 
 enum { FEWEST_FOR_TOTALS = 20, FEWEST_FOR_FUNCTIONS = 100 };
 
-/* A smaller part of the recording may be lost or cut without casting doubt on it. */
+/* A smaller part of the recording may be cut without casting doubt on it. */
 static const double negligible = 0.01;
 
 /* In standard errors: a limit that is just met fails once in 100 checks. */
@@ -73,9 +73,11 @@ static bool is_incomplete(const struct profile *profile)
 	return !(profile_run(profile)->traits & (RUN_FINISHED | RUN_IMPORTED));
 }
 
-static bool has_lost_samples(const struct view *view)
+/* What the samples that were lost may have been worth. */
+static double lost_value(const struct view *view)
 {
-	return (double)view_metric(view)->lost > negligible * (double)view->total.samples;
+	return (double)view_metric(view)->lost * (double)view->total.value /
+	       (double)MAX(view->total.samples, 1);
 }
 
 static struct error *set_allowance(const struct budget *budget, struct limit *limit)
@@ -120,6 +122,7 @@ struct total {
 	uint64_t value; /* or NOT_MEASURED */
 	enum metric_unit unit;
 	uint64_t samples; /* that it was estimated from, or 0 */
+	double lost;
 };
 
 typedef VEC(struct total) total_vec;
@@ -131,24 +134,26 @@ static void list_totals(const struct view *view, total_vec *totals)
 	bool has_cpu = run->user != NOT_MEASURED && run->system != NOT_MEASURED;
 
 	vec_push(totals, { "total", view->total.value, view_metric(view)->unit,
-			   is_exact(view) ? 0 : view->total.samples });
+			   is_exact(view) ? 0 : view->total.samples, lost_value(view) });
 	vec_push(totals, { "cpu-time", has_cpu ? run->user + run->system : NOT_MEASURED,
-			   UNIT_NANOSECONDS, 0 });
-	vec_push(totals, { "wall", run->wall, UNIT_NANOSECONDS, 0 });
-	vec_push(totals, { "user", run->user, UNIT_NANOSECONDS, 0 });
-	vec_push(totals, { "system", run->system, UNIT_NANOSECONDS, 0 });
+			   UNIT_NANOSECONDS, 0, 0 });
+	vec_push(totals, { "wall", run->wall, UNIT_NANOSECONDS, 0, 0 });
+	vec_push(totals, { "user", run->user, UNIT_NANOSECONDS, 0, 0 });
+	vec_push(totals, { "system", run->system, UNIT_NANOSECONDS, 0, 0 });
 	vec_each(counter, &profile->counters) {
 		const char *name = profile_text(profile, counter->name);
 
-		vec_push(totals, { name, counter->value,
-				   ends_with(name, "-clock") ? UNIT_NANOSECONDS : UNIT_COUNT, 0 });
+		vec_push(totals,
+			 { name, counter->value,
+			   ends_with(name, "-clock") ? UNIT_NANOSECONDS : UNIT_COUNT, 0, 0 });
 	}
 	for (uint32_t id = 1; id < profile->metrics.count; id++) {
 		struct view whole = { profile, .metric = id, .total = metric_total(profile, id) };
 
 		vec_push(totals,
 			 { profile_text(profile, view_metric(&whole)->name), whole.total.value,
-			   view_metric(&whole)->unit, is_exact(&whole) ? 0 : whole.total.samples });
+			   view_metric(&whole)->unit, is_exact(&whole) ? 0 : whole.total.samples,
+			   lost_value(&whole) });
 	}
 }
 
@@ -179,8 +184,9 @@ static struct error *check_total(const struct budget *budget, struct limit *limi
 		decide(limit, total->samples ? limit->measured / sqrt((double)total->samples) : 0,
 		       has_fewer_samples(view, FEWEST_FOR_TOTALS) ? "too few samples"
 		       : is_incomplete(view->profile)		  ? "the recording is incomplete"
-		       : total->samples && has_lost_samples(view) ? "samples were lost"
-								  : NULL);
+		       : total->lost && exceeds(limit, limit->measured + total->lost)
+			       ? "lost samples may hide it"
+			       : NULL);
 		return NULL;
 	}
 	buffer_puts(&fix, "; a limit on a function begins with self or cumulative");
@@ -210,8 +216,9 @@ static const char *doubt_function(const struct limit *limit, const struct costin
 
 	if (is_incomplete(view->profile))
 		return "the recording is incomplete";
-	if (has_lost_samples(view) && !limit->is_share)
-		return "samples were lost";
+	if (lost_value(view) && !limit->is_share &&
+	    exceeds(limit, limit->measured + lost_value(view)))
+		return "lost samples may hide it";
 	if (limit->kind == LIMIT_CUMULATIVE && cut > negligible &&
 	    exceeds(limit, MIN(limit->measured + cut * whole, whole)))
 		return "cut stacks may hide it";
@@ -239,30 +246,33 @@ static struct error *check_function(const struct budget *budget, struct limit *l
 	return NULL;
 }
 
-static struct error *open_costing(const struct budget *budget, const struct limit *limit,
-				  const struct view *usual, struct costing *costing)
+static struct error *change_metric(const struct budget *budget, const struct limit *limit,
+				   const struct view *usual, struct costing *costing)
 {
 	const struct profile *profile = usual->profile;
-	uint32_t metric = limit->metric ? find_metric(profile, limit->metric) : usual->metric;
+	uint32_t metric = find_metric(profile, limit->metric);
 	struct view_options options = usual->options;
 
-	if (limit->metric && !metric)
+	if (!metric)
 		return budget_error(
 			budget, limit->line, "record it, or change the metric line above this one",
 			"the metric %s was not measured in this recording", limit->metric);
 	costing_free(costing);
-	options.metric = metric ? profile_text(profile, profile->metrics.items[metric].name) : NULL;
+	options.metric = profile_text(profile, profile->metrics.items[metric].name);
 	return costing_open(costing, profile, &options);
 }
 
 struct error *budget_check(struct budget *budget, const struct view *view)
 {
 	AUTO(costing_free) struct costing costing = { 0 };
+	const char *metric = NULL;
 
 	budget->verdict = VERDICT_PASS;
+	TRY(costing_open(&costing, view->profile, &view->options));
 	vec_each(limit, &budget->limits) {
-		if (limit == budget->limits.items || limit->metric != limit[-1].metric)
-			TRY(open_costing(budget, limit, view, &costing));
+		if (limit->metric != metric)
+			TRY(change_metric(budget, limit, view, &costing));
+		metric = limit->metric;
 		TRY(limit->kind == LIMIT_TOTAL ? check_total(budget, limit, &costing.view)
 					       : check_function(budget, limit, &costing));
 		budget->verdict = MAX(budget->verdict, limit->verdict);

@@ -139,6 +139,10 @@ def test_what_may_be_too_low_does_not_pass(bprof):
     profile.add([CUT, "grow"], 500)
     prepare(bprof, "cumulative parse <= 30%\nself parse <= 30%", profile)
     assert [row["verdict"] for row in check(bprof, 3)["limits"]] == ["inconclusive", "pass"]
+    profile = Synthetic(CPU._replace(lost=100))
+    profile.add("parse", 1000)
+    prepare(bprof, "total <= 1099 ms\nself parse <= 1099 ms\ntotal <= 1100 ms", profile)
+    assert [bool(row["doubt"]) for row in check(bprof, 3)["limits"]] == [True, True, False]
 
 
 def test_empty_recording_passes_nothing(bprof):
