@@ -1,8 +1,10 @@
 #include "export/html_costs.h"
 
-#include "base/map.h"
-
 enum { MOST_SLICES = 500, FEWEST_SLICES = 10, SAMPLES_A_SLICE = 2, MOST_LANES = 100 };
+
+/* A cell is a slice of a lane. Rounding may add a slice, and the one without a time another. */
+enum { CELLS = 1 << 16 };
+_Static_assert(MOST_LANES *(MOST_SLICES + 2) <= CELLS, "too many cells");
 
 struct timeline {
 	uint64_t step;	 /* the length of a slice: a round number of nanoseconds */
@@ -12,7 +14,7 @@ struct timeline {
 };
 
 struct entry {
-	uint64_t key; /* node and cell, which is a slice of a lane */
+	uint64_t key; /* node * CELLS + cell */
 	struct weight weight;
 };
 
@@ -196,14 +198,14 @@ static void add_entries(const entry_vec *entries, buffer *numbers)
 	buffer_varint(numbers, entries->count);
 	buffer_varint(numbers, period);
 	vec_each(entry, entries) {
-		buffer_varint(numbers, (entry->key >> 32) - (last >> 32));
+		buffer_varint(numbers, entry->key / CELLS - last / CELLS);
 		last = entry->key;
 	}
 	last = 0;
 	vec_each(entry, entries) {
-		bool is_same_node = entry->key >> 32 == last >> 32;
+		bool is_same_node = entry->key / CELLS == last / CELLS;
 
-		buffer_varint(numbers, (uint32_t)(is_same_node ? entry->key - last : entry->key));
+		buffer_varint(numbers, is_same_node ? entry->key - last : entry->key % CELLS);
 		last = entry->key;
 	}
 	vec_each(entry, entries)
@@ -225,12 +227,11 @@ static void add_table(const struct packer *packer, const struct profile *profile
 	const uint32_t *node = node_of_sample->items;
 
 	vec_each(sample, &profile->samples) {
-		uint32_t number = packer->number_of_node.items[*node++];
+		uint64_t number = packer->number_of_node.items[*node++];
 
 		if (sample->metric == metric)
-			vec_push(&entries,
-				 { key_of_pair(number, cell_of(&packer->timeline, sample)),
-				   sample_weight(sample) });
+			vec_push(&entries, { number * CELLS + cell_of(&packer->timeline, sample),
+					     sample_weight(sample) });
 	}
 	merge_entries(&entries);
 	add_entries(&entries, packer->numbers);

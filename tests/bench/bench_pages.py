@@ -36,7 +36,8 @@ def times_to_react(browser: Browser, action: str) -> tuple[float, float]:
     """Milliseconds until the new graph is on the screen, and until the other panels are too."""
     graph, panels, has_changed = browser.run(
         f"""{PAINTED} const [began, before] = [performance.now(), location.hash];
-        {action}; {PAINTED} const graph = performance.now() - began;
+        const painted = (async () => {{ {PAINTED} return performance.now() - began }})();
+        {action}; const graph = await painted;
         do {{ {PAINTED} }} while (document.body.ariaBusy);
         return [graph, performance.now() - began, location.hash !== before]"""
     )

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from browser import shared_browser
@@ -100,8 +99,10 @@ class Page:
 
 @pytest.fixture(autouse=True)
 def no_errors():
+    browser = shared_browser()
+    browser.mouse("Moved", 0, 0)
     yield
-    assert not shared_browser().errors()
+    assert not browser.errors()
 
 
 def small_profile():
@@ -343,13 +344,13 @@ def test_a_comparison(bprof):
 
 
 def test_a_recording_reads_as_in_the_text_report(bprof, build):
-    program = build("shares.c")
-    report = bprof.record("-e", "cpu-clock", "--", program, "200").json()
-    page = Page(bprof, None, fragment="#tab=source")
-    table, total = page.table(), report["total"]
-    for function in report["functions"][:3]:
+    report = bprof.record("-e", "cpu-clock", "--", build("shares.c"), "200").json()
+    page = Page(bprof, None, fragment="#search=^(mix|heavy|medium)$&selected=heavy&tab=source")
+    table = page.table()
+    assert len(table) == 3
+    for function in (row for row in report["functions"] if row["name"] in table):
         shares = [float(table[function["name"]][at].strip("<%")) for at in (1, 3)]
-        truth = [100 * function[kind] / total for kind in ("self", "cumulative")]
+        truth = [100 * function[kind] / report["total"] for kind in ("self", "cumulative")]
         assert shares == pytest.approx(truth, abs=0.11)
-    assert page.text(".hottest .code") in Path(report["functions"][0]["file"]).read_text()
+    assert page.text(".hottest .code").strip() == "return mix(x, 6 * UNIT);"
     assert page.browser.run("return performance.getEntriesByType('resource')") == []

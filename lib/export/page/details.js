@@ -44,6 +44,14 @@ function functionHeader({ now, before, metric: { unit } }, fn) {
   ];
 }
 
+/** @param {HTMLElement} panel */
+function revealHottestLine(panel) {
+  panel.scrollTop = 0;
+  const line = panel.querySelector(".hottest")?.getBoundingClientRect();
+  const { top, bottom, height } = panel.getBoundingClientRect();
+  if (line && line.bottom + line.height > bottom) panel.scrollTop = line.top - top - height / 2;
+}
+
 /** @param {Scene} scene */
 export function drawDetails(scene) {
   const panel = byId("details-body");
@@ -51,11 +59,6 @@ export function drawDetails(scene) {
   const hadFocus = panel.contains(document.activeElement);
   fill(byId("details-head"), fn ? functionHeader(scene, fn) : []);
   fill(panel, !fn ? overview(scene) : (state.tab === "calls" ? callsView : sourceView)(scene, fn));
-  const hottest = panel.querySelector(".hottest");
-  panel.scrollTop = 0;
-  if (hottest) {
-    const { top, height } = panel.getBoundingClientRect();
-    panel.scrollTop = hottest.getBoundingClientRect().top - top - height / 2;
-  }
+  revealHottestLine(panel);
   if (hadFocus) panel.focus();
 }
