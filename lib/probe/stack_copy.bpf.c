@@ -154,16 +154,3 @@ int copy_deep_stack(void *context)
 	bpf_loop(MOST_PAGES_VISITED, visit_page, &copy, 0);
 	return KEEP_SAMPLE;
 }
-
-/* Run by the recorder for each kernel address, which is far quicker than reading kallsyms. */
-SEC("syscall")
-int name_kernel_address(struct kernel_name_request *request)
-{
-	static const char format[] = "%ps";
-	char name[sizeof(request->name)] __attribute__((aligned(8))) = "";
-	__u64 address = request->address;
-
-	bpf_snprintf(name, sizeof(name), format, &address, sizeof(address));
-	__builtin_memcpy(request->name, name, sizeof(name));
-	return 0;
-}

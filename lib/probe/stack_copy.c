@@ -109,22 +109,6 @@ int stack_copier_program(const struct stack_copier *copier, size_t kernel_copy_b
 	return bpf_program__fd(bpf_object__find_program_by_name(copier->object, "copy_deep_stack"));
 }
 
-char *stack_copier_name_kernel_address(void *context, uint64_t address)
-{
-	const struct stack_copier *copier = context;
-	struct kernel_name_request request = { .address = address };
-	struct bpf_test_run_opts run = { .sz = sizeof(run),
-					 .ctx_in = &request,
-					 .ctx_size_in = sizeof(request) };
-	int program = bpf_program__fd(
-		bpf_object__find_program_by_name(copier->object, "name_kernel_address"));
-
-	/* An unknown address comes back in hex, and a module's name after a space. */
-	if (bpf_prog_test_run_opts(program, &run) < 0 || !strncmp(request.name, "0x", 2))
-		return NULL;
-	return string_format("%.*s", (int)strcspn(request.name, " "), request.name);
-}
-
 struct ring_entry {
 	uint32_t length; /* with the BUSY and DISCARD bits */
 	uint32_t for_kernel;

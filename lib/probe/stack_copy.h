@@ -13,9 +13,6 @@ DEFINE_AUTO_PTR(stack_copier_close, struct stack_copier)
 /* For PERF_EVENT_IOC_SET_BPF. It takes over where the kernel's copy, of the given size, ends. */
 int stack_copier_program(const struct stack_copier *copier, size_t kernel_copy_bytes);
 
-/* The kernel function that holds the address, to be freed; or NULL. `context` is the copier. */
-char *stack_copier_name_kernel_address(void *context, uint64_t address);
-
 /* Turn to the pages of one sample, given its user registers. Samples must come in order of time. */
 void stack_copier_select(struct stack_copier *copier, uint64_t time, uint32_t cpu,
 			 const struct unwind_regs *regs);

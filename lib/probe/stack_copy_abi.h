@@ -33,8 +33,3 @@ struct huge_frame {
 struct copy_settings {
 	__u64 kernel_copy_bytes;
 };
-
-struct kernel_name_request {
-	__u64 address;
-	char name[128];
-};
