@@ -190,65 +190,100 @@ static bool table_lags(const struct arch *arch, const struct recipe *cfa, struct
 	       (frame->base != cfa->base || frame->size != cfa->offset);
 }
 
-static const struct unwind_rule *rule_from_frame(struct rule_book *book, struct object *object,
-						 uint64_t address, bool is_call)
+static const struct unwind_rule *keep_at(struct rule_book *book, union draft *draft, uint32_t lost,
+					 struct object *object, uint64_t address)
 {
-	const struct arch *arch = book->arch;
-	struct traced_frame frame;
-	union draft draft;
-	uint32_t lost = 0;
-
-	if (table_rule(arch, object, address, &draft)) {
-		if (draft.rule.kind != RULE_TABLE)
-			return final_rule(book, draft.rule.kind, false);
-		if (!is_call && table_lags(arch, &draft.rule.cfa, object, address, &frame)) {
-			draft = traced_draft(arch, RULE_TABLE, &frame);
-			lost = frame.lost;
-		}
-	} else if (is_call && !arch->follows_call(object, address + 1)) {
-		return rule_none(book);
-	} else if (arch->begins_thread(object, address + is_call, is_call)) {
-		return rule_root(book);
-	} else if (flow_trace_frame(arch, object, address + is_call, is_call, &frame)) {
-		draft = traced_draft(arch, RULE_TRACED, &frame);
-		lost = frame.lost;
-	} else {
-		return rule_none(book);
-	}
-	draft.rule.keeps_frame_pointer = keeps_frame_pointer(arch, &draft.rule, object, address);
-	return keep(book, &draft, lost);
+	draft->rule.keeps_frame_pointer =
+		keeps_frame_pointer(book->arch, &draft->rule, object, address);
+	return keep(book, draft, lost);
 }
 
-/* A fiber's first function "returns" to the very start of a routine that nothing called. */
-static bool is_fiber_exit(const struct arch *arch, struct object *object, uint64_t return_address)
+/* NULL where no table covers the address. */
+static const struct unwind_rule *rule_from_table(struct rule_book *book, struct object *object,
+						 uint64_t address, bool is_call)
 {
-	if (arch->follows_call(object, return_address))
-		return false;
+	struct traced_frame frame;
+	union draft draft;
 
-	const struct code_range *range = object_frame_range(object, return_address);
+	if (!table_rule(book->arch, object, address, &draft))
+		return NULL;
+	if (draft.rule.kind != RULE_TABLE)
+		return final_rule(book, draft.rule.kind, false);
+	if (is_call || !table_lags(book->arch, &draft.rule.cfa, object, address, &frame))
+		return keep_at(book, &draft, 0, object, address);
+	draft = traced_draft(book->arch, RULE_TABLE, &frame);
+	return keep_at(book, &draft, frame.lost, object, address);
+}
 
-	return range && range->start == return_address;
+/*
+ * A fiber's first function "returns" to the very start of a routine that nothing called. NULL if
+ * this is a true return address.
+ */
+static const struct unwind_rule *rule_without_call(struct rule_book *book, struct object *object,
+						   uint64_t return_address)
+{
+	if (book->arch->follows_call(object, return_address))
+		return NULL;
+
+	const struct code_range *next = object_frame_range(object, return_address);
+
+	return next && next->start == return_address ? final_rule(book, RULE_ROOT, true)
+						     : rule_none(book);
+}
+
+static const struct unwind_rule *rule_from_code(struct rule_book *book, struct object *object,
+						uint64_t address, bool is_call)
+{
+	const struct arch *arch = book->arch;
+	const struct unwind_rule *rule =
+		is_call ? rule_without_call(book, object, address + 1) : NULL;
+	struct traced_frame frame;
+
+	if (rule)
+		return rule;
+	if (arch->begins_thread(object, address + is_call, is_call))
+		return rule_root(book);
+	if (!flow_trace_frame(arch, object, address + is_call, is_call, &frame))
+		return rule_none(book);
+
+	union draft draft = traced_draft(arch, RULE_TRACED, &frame);
+
+	return keep_at(book, &draft, frame.lost, object, address);
+}
+
+/*
+ * AArch64's trampolines may follow another function without a gap, and so seem to lie in its table.
+ * x86-64's do not, which spares a look at the code of every call.
+ */
+static const struct unwind_rule *rule_of_trampoline(struct rule_book *book, struct object *object,
+						    uint64_t address, bool is_call)
+{
+	if (!book->arch->signal_context)
+		return NULL;
+
+	int32_t context = book->arch->signal_context(object, address + is_call, is_call);
+
+	if (context)
+		return signal_rule(book, context);
+
+	const struct unwind_rule *rule =
+		is_call ? rule_without_call(book, object, address + 1) : NULL;
+
+	return rule && rule->is_trampoline ? rule : NULL;
 }
 
 const struct unwind_rule *rule_for_address(struct rule_book *book, struct object *object,
 					   uint64_t address, bool is_call)
 {
-	const struct arch *arch = book->arch;
 	struct go_frame go_frame;
 
-	if (object->header.e_machine != arch->machine)
+	if (object->header.e_machine != book->arch->machine)
 		return rule_none(book);
 	if (object_go_frame(object, address, &go_frame))
 		return go_rule(book, &go_frame);
-
-	int32_t context =
-		arch->signal_context ? arch->signal_context(object, address + is_call, is_call) : 0;
-
-	if (context)
-		return signal_rule(book, context);
-	if (is_call && is_fiber_exit(arch, object, address + 1))
-		return final_rule(book, RULE_ROOT, true);
-	return rule_from_frame(book, object, address, is_call);
+	return rule_of_trampoline(book, object, address, is_call) ?:
+	       rule_from_table(book, object, address, is_call) ?:
+	       rule_from_code(book, object, address, is_call);
 }
 
 bool function_never_returns(const struct rule_book *book, struct object *object, uint64_t address)
