@@ -10,7 +10,7 @@ from support import BUILD, ROOT, only
 
 # About 10 seconds each. `make fuzz FUZZ_SECONDS=600` goes on for longer, with a random seed.
 RUNS = {
-    "budget": 15000,
+    "budget": 5000,
     "data_file": 4500,
     "events": 3000,
     "object": 10000,
