@@ -4,6 +4,7 @@ import os
 import struct
 import subprocess
 
+import import_seeds
 import pytest
 from data_file import chunks
 from support import BUILD, ROOT, only
@@ -13,7 +14,11 @@ RUNS = {
     "budget": 5000,
     "data_file": 4500,
     "events": 3000,
+    "folded": 2500,
     "object": 10000,
+    "perf_data": 2500,
+    "perf_script": 2500,
+    "pprof": 2500,
     "text": 200000,
 }
 
@@ -57,7 +62,8 @@ def text_seeds(*_):
 def test_fuzz(bprof, build, name):
     corpus = bprof.folder / "corpus"
     corpus.mkdir()
-    for number, seed in enumerate(globals()[f"{name}_seeds"](bprof, build)):
+    seeds = (globals() | vars(import_seeds))[f"{name}_seeds"]
+    for number, seed in enumerate(seeds(bprof, build)):
         (corpus / str(number)).write_bytes(seed)
     seconds = os.environ.get("FUZZ_SECONDS")
     effort = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={RUNS[name]}"]
