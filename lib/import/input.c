@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -122,11 +121,10 @@ void input_open(struct input *input, int fd, const char *name)
 	struct stat status = { 0 };
 	bool is_regular = !fstat(fd, &status) && S_ISREG(status.st_mode);
 
-	if (!is_regular)
-		clock_gettime(CLOCK_REALTIME, &status.st_mtim);
 	*input = (struct input){
 		.name = name,
-		.modified = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec,
+		.modified =
+			is_regular ? status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec : 0,
 		.owner = status.st_uid,
 		.is_seekable = is_regular,
 		.fd = fd,

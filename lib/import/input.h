@@ -13,7 +13,7 @@ enum { FREE_UNPACKED_BYTES = 64 * MIB, MAX_GZIP_RATIO = 500 };
 
 struct input {
 	const char *name;
-	uint64_t modified; /* nanoseconds since 1970; for a pipe, now */
+	uint64_t modified; /* nanoseconds since 1970; 0 for a pipe */
 	uint32_t owner;
 	uint64_t position; /* of the next byte, after unpacking */
 	bool is_seekable;

@@ -267,13 +267,16 @@ static void warn_of_gaps(const struct reader *reader, struct profile *profile)
 		profile_warn(profile, "unfinished-file", "for the whole run, record again",
 			     "%s is cut short: perf is still running, or did not finish", name);
 	if (reader->trace_records)
-		profile_warn(profile, "skipped-records",
-			     "turn the trace into samples with: perf inject --itrace=i100us --strip",
-			     "skipped %" PRIu64 " record%s of processor trace (%" PRIu64 " bytes) in %s",
-			     reader->trace_records, plural(reader->trace_records), reader->trace_bytes, name);
+		profile_warn(
+			profile, "skipped-records",
+			"turn the trace into samples with: perf inject --itrace=i100us --strip",
+			"skipped %" PRIu64 " record%s of processor trace (%" PRIu64 " bytes) in %s",
+			reader->trace_records, plural(reader->trace_records), reader->trace_bytes,
+			name);
 	if (reader->unknown_records)
 		profile_warn(profile, "unknown-records", NULL,
-			     "skipped %" PRIu64 " record%s in %s: malformed, or of an unknown kind or event",
+			     "skipped %" PRIu64
+			     " record%s in %s: malformed, or of an unknown kind or event",
 			     reader->unknown_records, plural(reader->unknown_records), name);
 }
 
@@ -285,7 +288,9 @@ struct error *perf_data_read(struct input *input, int folder, struct profile *pr
 		.input = input,
 		.order = { .deliver = perf_replay_record, .context = &reader.replay },
 		.replay = { &reader.file, profile, naming,
-			    .origin = { .ended_by = input->modified, .user = input->owner } },
+			    .origin = { .ended_by = input->modified ?: UINT64_MAX,
+					.user = input->owner },
+			    .latest_time = input->modified ? NULL : &reader.order.latest },
 	};
 
 	TRY(perf_file_open(&reader.file, input));

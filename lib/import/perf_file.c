@@ -21,7 +21,8 @@ enum {
 	EXCLUDE_KERNEL = 5,
 	FREQUENCY = 10,
 	SAMPLE_ID_ALL = 18,
-	COMM_EXEC = 24
+	COMM_EXEC = 24,
+	USE_CLOCK_ID = 25
 };
 
 struct section {
@@ -73,6 +74,9 @@ static bool add_event(struct perf_file *file, struct cursor attr)
 				   offsetof(struct perf_event_attr, wakeup_events));
 	event.layout.branch_type = perf_uint(file, &attr, 8);
 	event.layout.register_mask = perf_uint(file, &attr, 8);
+	cursor_u32(&attr); /* the size of stack copies */
+	event.clock = has_flag(file, flags, USE_CLOCK_ID) ? (int)perf_uint(file, &attr, 4)
+							  : PERF_OWN_CLOCK;
 	event.layout.lacks_trailer = !has_flag(file, flags, SAMPLE_ID_ALL);
 	*(has_flag(file, flags, FREQUENCY) ? &event.frequency : &event.period) = rate;
 	event.is_inherited = has_flag(file, flags, INHERIT);

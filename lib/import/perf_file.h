@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "base/map.h"
 #include "import/input.h"
+#include "import/perf_clock.h"
 #include "record/record.h"
 
 enum { MAX_PERF_EVENTS = 4096, MAX_PERF_SECTION_BYTES = 64 * MIB, MAX_PERF_IDS = 1 << 22 };
@@ -31,6 +32,7 @@ struct perf_event {
 	uint64_t period; /* one of these two is 0 */
 	uint64_t frequency;
 	bool excludes_user, excludes_kernel;
+	int clock; /* of its records, or PERF_OWN_CLOCK */
 	bool is_inherited;
 	bool flags_exec;  /* an old kernel does not tell an exec from a change of name */
 	const char *name; /* NULL if the file gives none */

@@ -64,6 +64,7 @@ static void begin(struct perf_replay *replay)
 
 	/* With a stack copy, JIT code can be crossed by its frame pointers. */
 	run->call_graph = call_graph == CALL_GRAPH_DWARF ? CALL_GRAPH_AUTO : call_graph;
+	replay->clock.id = replay->file->events.items->clock;
 	replay->origin.host = replay->file->host;
 	replay->origin.release = replay->file->release;
 
@@ -75,8 +76,7 @@ static void begin(struct perf_replay *replay)
 	replay->has_begun = true;
 
 	/* perf makes up records for all tasks but the idle one. */
-	if (replay->file->events.count &&
-	    (replay->file->events.items->layout.sample_type & PERF_SAMPLE_TID))
+	if ((replay->file->events.items->layout.sample_type & PERF_SAMPLE_TID))
 		tasks_comm(&replay->ingest.tasks, &(struct record){ .comm.name = "swapper" });
 }
 
@@ -86,6 +86,11 @@ static void catch_up(struct perf_replay *replay)
 
 	if (!replay->has_begun)
 		begin(replay);
+	if (replay->latest_time && *replay->latest_time != replay->dated_time) {
+		replay->dated_time = *replay->latest_time;
+		replay->origin.ended_by =
+			perf_clock_latest_date(&replay->clock, replay->dated_time);
+	}
 	while (profile->streams.count < replay->file->events.count) {
 		const struct record_layout *layout =
 			&replay->file->events.items[profile->streams.count].layout;

@@ -25,6 +25,9 @@ struct perf_replay {
 	struct profile *profile;
 	const struct naming *naming;
 	struct origin origin;
+	const uint64_t *latest_time; /* of the records read so far; NULL if the file has a date */
+	uint64_t dated_time;
+	struct perf_clock clock;
 
 	bool has_begun;
 	struct ingest ingest;

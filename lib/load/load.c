@@ -176,20 +176,6 @@ struct error *load_profile(const char *path, struct profile *profile, const stru
 	return load_profile_from(fd, path, profile, naming);
 }
 
-static bool has_metric_of(const struct profile *profile, const struct profile *other)
-{
-	if (profile->metrics.count < 2 || other->metrics.count < 2)
-		return true;
-
-	const struct metric *wanted = &other->metrics.items[1];
-
-	vec_each(metric, &profile->metrics)
-		if (metric->unit == wanted->unit &&
-		    !strcmp(profile_text(profile, metric->name), profile_text(other, wanted->name)))
-			return true;
-	return false;
-}
-
 struct error *load_profiles(const char *const *paths, struct profile *profile,
 			    const struct naming *naming)
 {
@@ -204,11 +190,7 @@ struct error *load_profiles(const char *const *paths, struct profile *profile,
 
 		profile_init(&more);
 		TRY(load_profile(*path, &more, naming));
-		if (!has_metric_of(&more, profile))
-			profile_warn(&more, "unlike-metrics", "choose one with --metric",
-				     "%s has no %s, so its samples are under another metric", *path,
-				     profile_text(profile, profile->metrics.items[1].name));
-		merger_add(merger, &more);
+		merger_add(merger, &more, *path);
 	}
 	return NULL;
 }

@@ -42,6 +42,21 @@ static uint32_t claim(struct identities *known, const void *key, size_t size, ui
 		claim(known, key, sizeof(key), id);     \
 	})
 
+/* perf adds modifiers for precision and for the host, which do not change what is counted. */
+static uint32_t plain_name(struct profile *profile, uint32_t name)
+{
+	AUTO_FREE char *text = string_copy(profile_text(profile, name));
+	char *colon = strrchr(text, ':'), *out = colon;
+
+	if (!colon || colon[1 + strspn(colon + 1, "ukpPH")])
+		return name;
+	for (const char *in = colon; *in; in++)
+		if (!strchr("pPH", *in))
+			*out++ = *in;
+	out[out == colon + 1 ? -1 : 0] = '\0';
+	return profile_intern(profile, text);
+}
+
 /* The earlier row that is the same as this one, or else `id`. `location` is that of a frame. */
 static uint32_t identify(struct merger *merger, enum table_id table, const void *row, uint32_t id,
 			 uint32_t location)
@@ -54,7 +69,7 @@ static uint32_t identify(struct merger *merger, enum table_id table, const void 
 
 	switch (table) {
 	case TABLE_METRICS:
-		return CLAIM(metric->name, metric->unit);
+		return CLAIM(plain_name(merger->into, metric->name), metric->unit);
 	case TABLE_MODULES:
 		return CLAIM(module->path, module->build_id,
 			     module->build_id ? 0 : module->modified);
@@ -184,6 +199,8 @@ struct merger *merger_new(struct profile *into)
 	struct merger *merger = NEW(struct merger);
 
 	merger->into = into;
+	into->unsteady.count =
+		0; /* its guesses are revoked, and those of others are not its affair */
 	for (enum table_id table = FIRST_ROW_TABLE; table < TABLE_COUNT; table++)
 		for (size_t id = table_formats[table].has_blank_row;
 		     id < table_rows(into, table)->count; id++)
@@ -204,7 +221,20 @@ void merger_free(struct merger *merger)
 	free(merger);
 }
 
-void merger_add(struct merger *merger, const struct profile *more)
+static void check_default_metric(const struct merger *merger, const char *name)
+{
+	struct profile *into = merger->into;
+
+	vec_each(metric, &merger->new_ids[TABLE_METRICS])
+		if (*metric == 1)
+			return;
+	if (merger->more->samples.count && into->metrics.count > 1)
+		profile_warn(into, "unlike-metrics", "choose one with --metric",
+			     "%s has no %s, so its samples are under another metric", name,
+			     profile_text(into, into->metrics.items[1].name));
+}
+
+void merger_add(struct merger *merger, const struct profile *more, const char *name)
 {
 	/* A frame is told from another by its location too, so locations come first. */
 	static const enum table_id first[] = { TABLE_MODULES, TABLE_FUNCTIONS, TABLE_LOCATIONS };
@@ -226,4 +256,5 @@ void merger_add(struct merger *merger, const struct profile *more)
 	add_counters(merger->into, more);
 	add_run(merger);
 	note_end(merger, more);
+	check_default_metric(merger, name);
 }

@@ -14,4 +14,4 @@ DEFINE_AUTO_PTR(merger_free, struct merger)
  * Metrics of one name and unit become one. Threads stay apart, and the samples come after the
  * earlier ones in time. What was measured in only some of the profiles is not measured.
  */
-void merger_add(struct merger *merger, const struct profile *more);
+void merger_add(struct merger *merger, const struct profile *more, const char *name);

@@ -191,7 +191,7 @@ static struct error *reopen(const struct binaries *binaries, const struct module
 
 struct object *binaries_object(struct binaries *binaries, uint32_t module)
 {
-	const struct module *row = &binaries->profile->modules.items[module];
+	struct module *row = &binaries->profile->modules.items[module];
 
 	index_modules(binaries);
 
@@ -200,6 +200,10 @@ struct object *binaries_object(struct binaries *binaries, uint32_t module)
 	if (!binary->object && !binary->failure &&
 	    (row->kind == MODULE_FILE || row->kind == MODULE_VDSO))
 		binary->failure = reopen(binaries, row, &binary->object);
+
+	/* It tells whether the sources are newer. */
+	if (binaries->origin && binary->object && !row->modified)
+		row->modified = binary->object->file.modified;
 	return binary->failure ? NULL : binary->object;
 }
 

@@ -34,7 +34,7 @@ static inline void check_imported(struct profile *profile)
 
 	AUTO_PTR(merger_free) struct merger *merger = merger_new(&copy);
 
-	merger_add(merger, profile);
+	merger_add(merger, profile, "input");
 	if (copy.samples.count != 2 * profile->samples.count ||
 	    view_open(&view, &copy, &(struct view_options){ 0 }))
 		abort();

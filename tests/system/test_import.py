@@ -300,5 +300,7 @@ def test_several_files_merge(bprof):
     assert folded(merged, *options) == sum(parts, Counter())
     assert totals(merged.json())["page-faults"] == Recording(bprof, "1.data").json()["total"]
     assert f"3.txt has no {CPU.name}" in done.stderr
+    load(bprof, SCRIPT.replace("cpu-clock", "cpu-clock:pppH"))
+    assert Recording(bprof, "input").json("0.data")["samples"] == 1002
     twice = bprof.run("export", "--format", "folded", "3.txt", "-", input=PLAIN).stdout
     assert sorted(twice.splitlines()) == sorted(f"{s} {2 * n}" for s, n in STACKS.items())

@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 from collections import Counter
+from time import sleep
 
 import perf_file as pf
 import pytest
@@ -129,14 +130,19 @@ def test_killed_perf(bprof, build):
 
 @pytest.mark.parametrize("options", [(), ("-B",)], ids=["build-ids", "inodes"])
 def test_rebuilt_program_gives_no_wrong_names(bprof, build, options):
+    """Overwritten in place, it keeps its inode; but perf's cache holds a hard link to it."""
     program = bprof.folder / "faults"
     shutil.copy(build("faults.c"), program)
     recording = record(bprof, *options, *EVERY_FAULT, program)
-    program.unlink()
+    if not options:
+        program.unlink()
+    sleep(0.05)  # the dates of files are coarse
     shutil.copy(build("faults.c", "-Dmany=other"), program)
     assert not faults_in(recording.stacks()) and "other" not in recording.text()
     assert "frames in faults have no names" in recording.warnings()["missing-binary"]["message"]
     if options:
+        source = bprof.spawn("cat", "perf.data")
+        assert "no names" in bprof.run("report", "-", stdin=source.stdout).stdout
         return
     cached = bprof.run("export", "--format", "folded", "perf.data", env={"HOME": str(bprof.folder)})
     assert "many;touch 300\n" in cached.stdout
