@@ -84,7 +84,8 @@ struct bprof_profiler_options {
 	uint32_t reserved;
 };
 
-/* `options` may be NULL. A profiler belongs to one process: after a fork, the child can only free. */
+/* `options` may be NULL. A profiler belongs to one process: after a fork, the child can only free.
+ */
 struct bprof_error *bprof_profiler_new(const struct bprof_profiler_options *options,
 				       struct bprof_profiler **profiler);
 void bprof_profiler_free(struct bprof_profiler *profiler);
@@ -217,8 +218,9 @@ void bprof_analysis_free(struct bprof_analysis *analysis);
 namespace bprof
 {
 /* A region that lasts to the end of the scope: bprof::region guard("parse"); */
-class region {
-public:
+class region
+{
+      public:
 	explicit region(const char *name = nullptr) noexcept
 	{
 		bprof_region_begin(name);
@@ -235,7 +237,7 @@ public:
 	region(const region &) = delete;
 	region &operator=(const region &) = delete;
 };
-}
+} // namespace bprof
 #endif
 
 #endif

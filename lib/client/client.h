@@ -46,7 +46,8 @@ struct manners bprof__enter(void);
 void bprof__leave(const struct manners *manners);
 
 /* To the end of the scope, keep errno, and keep the thread from being cancelled. */
-#define MIND_MANNERS() AUTO(bprof__leave) const struct manners manners_ = bprof__enter()
+#define MIND_MANNERS() \
+	AUTO(bprof__leave) __attribute__((unused)) const struct manners manners_ = bprof__enter()
 
 static inline uint64_t monotonic_now(void)
 {

@@ -1,6 +1,6 @@
 #include "serve/observer.h"
 
-enum { CPU_CLOCK = 1 };
+enum { CPU_CLOCK = 1, CROWD_PER_CPU = 16 };
 
 static struct error *open_recorder(struct observer *observer, const struct sampling *sampling)
 {
@@ -22,6 +22,7 @@ static struct error *replace_sampler(struct observer *observer, const struct sam
 	struct profile *profile = &recorder->profile;
 
 	observer->lost_before = profile->metrics.items[CPU_CLOCK].lost;
+	relay_free(TAKE(recorder->relay));
 	counters_close(&recorder->counters);
 	sampler_close(&recorder->sampler);
 	map_free(&recorder->ingest.sampled_through);
@@ -68,6 +69,19 @@ void observer_switch(struct observer *observer, bool on)
 	sampler_count_gaps(&recorder->sampler);
 	if (recorder->sampler.has_lost_count)
 		metric->lost += observer->lost_before;
+}
+
+void observer_drain(struct observer *observer)
+{
+	struct recorder *recorder = &observer->recorder;
+	size_t threads = recorder->ingest.tasks.threads.count;
+
+	if (threads >= CROWD_PER_CPU * recorder->sampler.rings.cpus.count) {
+		recorder->relay =
+			recorder->relay ?: relay_new(&recorder->sampler.rings, &recorder->profile);
+		relay_match(recorder->relay, threads);
+	}
+	recorder_drain(recorder);
 }
 
 void observer_free(struct observer *observer)

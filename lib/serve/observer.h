@@ -19,6 +19,9 @@ struct observer {
 MUST_CHECK struct error *observer_start(struct observer *observer, uint64_t frequency,
 					enum call_graph call_graph);
 void observer_switch(struct observer *observer, bool on);
+
+/* Take in what the kernel and the marks have to say, with help if there are many threads. */
+void observer_drain(struct observer *observer);
 void observer_free(struct observer *observer);
 
 /* Settle and name the samples so far. More may follow. */

@@ -189,13 +189,13 @@ static struct error *take_requests(struct server *server, bool *is_over)
 	return NULL;
 }
 
-static struct recorder *live_recorder(const struct server *server)
+static struct observer *live_observer(const struct server *server)
 {
 	struct observer *observer = server->run		 ? &server->run->observer
 				    : server->collection ? &server->collection->sampled
 							 : NULL;
 
-	return observer && observer->is_attached ? &observer->recorder : NULL;
+	return observer && observer->is_attached ? observer : NULL;
 }
 
 struct error *serve(int socket, buffer *message)
@@ -205,7 +205,8 @@ struct error *serve(int socket, buffer *message)
 
 	sys_raise_file_limit();
 	while (!is_over) {
-		struct recorder *recorder = live_recorder(&server);
+		struct observer *observer = live_observer(&server);
+		const struct recorder *recorder = observer ? &observer->recorder : NULL;
 		struct pollfd watched[] = {
 			{ .fd = socket, .events = POLLIN },
 			{ .fd = server.pid_fd, .events = POLLIN },
@@ -214,8 +215,8 @@ struct error *serve(int socket, buffer *message)
 
 		poll(watched, COUNT_OF(watched),
 		     recorder ? (int)(recorder_patience(recorder) / MILLISECOND) : -1);
-		if (recorder)
-			recorder_drain(recorder);
+		if (observer)
+			observer_drain(observer);
 		if (watched[0].revents)
 			TRY(take_requests(&server, &is_over));
 		is_over |= watched[1].revents != 0;

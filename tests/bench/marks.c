@@ -1,7 +1,8 @@
 /*
  * What regions cost, and how true they are.
- * "cost" prints the nanoseconds of the first mark, of a pair of marks, and of two looks at the clock.
- * "brief" alternates regions of 100 microseconds with other work, and prints their true time.
+ * "cost" prints the nanoseconds of the first mark, of a pair of marks, and of two looks at the
+ * clock. "brief" alternates regions of 100 microseconds with other work, and prints their true
+ * time.
  */
 #include <bprof.h>
 #include <stdio.h>

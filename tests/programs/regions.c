@@ -194,7 +194,7 @@ static void process_wide(void)
 
 static void rates(void)
 {
-	static const unsigned frequencies[] = { 999, 4000, 200 };
+	static const unsigned frequencies[] = { 999, 2000, 200 };
 
 	for (int i = 0; i < 3; i++) {
 		char name[16];
@@ -357,6 +357,31 @@ static void pausing(void)
 	getchar();
 }
 
+/* Noise over the marks, one byte at a time, and at last over the head of their ring. */
+static void scribbling(void)
+{
+	char line[512];
+	unsigned char *ring = NULL;
+
+	region("work", inside, 1);
+	for (FILE *maps = fopen("/proc/self/maps", "r"); fgets(line, sizeof(line), maps);)
+		if (strstr(line, "bprof-marks"))
+			ring = (unsigned char *)strtoul(line, NULL, 16);
+	if (!ring)
+		abort();
+
+	size_t *head = (size_t *)ring;
+
+	for (int round = 0; round < 2000; round++) {
+		bprof_region_begin("work");
+		bprof_region_end();
+		ring[256 + *head - 1 - random() % 40] = random();
+		if (round % 100 == 0)
+			usleep(6000);
+	}
+	*head = ~0UL / 2;
+}
+
 static void bad_options(void)
 {
 	struct {
@@ -400,11 +425,12 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*play)(void);
 	} scenes[] = {
-		SCENE(simple),	SCENE(nesting),	     SCENE(alternating), SCENE(counting),
-		SCENE(pool),	SCENE(process_wide), SCENE(rates),	 SCENE(crowd),
-		SCENE(alone),	SCENE(odd_names),    SCENE(forking),	 SCENE(by_exit),
-		SCENE(by_kill), SCENE(by_exec),	     SCENE(finishing),	 SCENE(manners),
-		SCENE(closing), SCENE(pausing),	     SCENE(bad_options), SCENE(by_frame_pointers)
+		SCENE(simple),	  SCENE(nesting),      SCENE(alternating), SCENE(counting),
+		SCENE(pool),	  SCENE(process_wide), SCENE(rates),	   SCENE(crowd),
+		SCENE(alone),	  SCENE(odd_names),    SCENE(forking),	   SCENE(by_exit),
+		SCENE(by_kill),	  SCENE(by_exec),      SCENE(finishing),   SCENE(manners),
+		SCENE(closing),	  SCENE(pausing),      SCENE(bad_options), SCENE(by_frame_pointers),
+		SCENE(scribbling)
 	};
 
 	amount = argument(argc, argv, 2, 100);

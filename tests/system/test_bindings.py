@@ -10,6 +10,8 @@ import pytest
 from library import RESULT_FILES, files_in, results, subfolders_of
 from support import BUILD, PATIENCE, ROOT, Bprof, need, shell
 
+pytestmark = pytest.mark.xdist_group("bindings")
+
 CRATE = ROOT / "bindings/rust"
 DOCS = (ROOT / "docs/library.md").read_text()
 ENVIRONMENT = os.environ | {
