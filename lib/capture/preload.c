@@ -1,0 +1,81 @@
+#include "capture/preload.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+enum { READ_BY_ALL = 0755 }; /* the program may become another user */
+
+/* Nobody else may be able to swap the code that we have programs load. */
+static bool is_safe_parent(const char *path)
+{
+	struct statvfs volume;
+	struct stat status;
+
+	return path && *path == '/' && !strpbrk(path, " :$") && !statvfs(path, &volume) &&
+	       !(volume.f_flag & ST_NOEXEC) && !stat(path, &status) &&
+	       (!(status.st_mode & S_IWOTH) || (status.st_mode & S_ISVTX));
+}
+
+static bool claim_folder(const char *path)
+{
+	struct stat status;
+
+	if (!mkdir(path, READ_BY_ALL))
+		chmod(path, READ_BY_ALL);
+	return !lstat(path, &status) && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+	       !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static struct error *write_object(const char *path, const char *bytes, size_t size)
+{
+	AUTO(staged_file_free) struct staged_file file = STAGED_FILE_NONE;
+	AUTO_CLOSE int existing = file_open_regular(path);
+	AUTO_BUFFER buffer held = { 0 };
+
+	if (existing >= 0 && !error_ignore(file_read_all(existing, path, size, &held)) &&
+	    held.count == size && !memcmp(held.items, bytes, size))
+		return NULL;
+	TRY(staged_file_create(&file, path, READ_BY_ALL));
+	TRY(file_write_all(file.fd, path, bytes, size));
+	fchmod(file.fd, READ_BY_ALL);
+	TRY(staged_file_close(&file));
+	return staged_file_place(&file, NULL);
+}
+
+void environment_prepend(const char *variable, const char *text)
+{
+	const char *old = getenv(variable) ?: "";
+	AUTO_FREE char *value = string_format("%s%s%s", text, *old ? ":" : "", old);
+
+	setenv(variable, value, true);
+}
+
+struct error *preload_add(const char *name, const char *bytes, const char *end)
+{
+	const char *const parents[] = { getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm" };
+	uint64_t hash = XXH64(bytes, end - bytes, 0);
+
+	for (size_t i = 0; i < COUNT_OF(parents); i++) {
+		if (!is_safe_parent(parents[i]))
+			continue;
+
+		AUTO_FREE char *folder = string_format("%s/bprof-%u", parents[i], geteuid());
+		AUTO_FREE char *path = string_format("%s/%s-%016" PRIx64 ".so", folder, name, hash);
+
+		if (claim_folder(folder) && !error_ignore(write_object(path, bytes, end - bytes))) {
+			environment_prepend("LD_PRELOAD", path);
+			return NULL;
+		}
+	}
+	return error_with_fix(EACCES,
+			      "set TMPDIR to a folder that you can write and run programs from, "
+			      "with no space or colon in its name",
+			      "found no place for the library that the program must load");
+}

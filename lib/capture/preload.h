@@ -1,0 +1,14 @@
+/* Loading a shared object that is embedded in bprof into the programs that it launches. */
+#pragma once
+
+#include "base/error.h"
+
+/*
+ * Before the fork: put the object first in LD_PRELOAD, ahead of the user's own. Its file is
+ * bprof-UID/NAME-HASH.so in a temporary folder. That stays, because a program that outlives the
+ * recording hands the variable on to its children.
+ */
+MUST_CHECK struct error *preload_add(const char *name, const char *bytes, const char *end);
+
+/* Put `text` before what an environment variable holds, with a colon between. */
+void environment_prepend(const char *variable, const char *text);
