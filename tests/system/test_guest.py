@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from support import BUILD, shell
 
+pytestmark = pytest.mark.xdist_group("guest")
+
 KERNEL = BUILD / "guest/vmlinuz"
 SCRIPT = """#!/busybox sh
 /busybox --install -s /bin

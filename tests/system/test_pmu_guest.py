@@ -17,6 +17,11 @@ pytestmark = pytest.mark.xdist_group("pmu-guest")
 CLANG = "--target=aarch64-linux-gnu"
 OMIT, SIGN = "-fomit-frame-pointer", "-mbranch-protection=pac-ret+leaf+bti"
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables -g0"
+MUSL = f"{pmu_guest.SYSTEM}/usr/lib/aarch64-linux-musl"
+WITH_MUSL = (
+    f"-isystem {pmu_guest.SYSTEM}/usr/include/aarch64-linux-musl -static -nostdlib "
+    f"{MUSL}/crt1.o {MUSL}/libc.a -lgcc"
+)
 PROGRAMS = {
     "counted": "counted.S -nostdlib -static",
     "shares": f"shares.c {OMIT}",
@@ -26,6 +31,8 @@ PROGRAMS = {
     "deep-omit": f"deep.c {OMIT} {SIGN}",
     "deep-linked": f"deep.c {SIGN}",
     "tableless": f"tableless.c {NO_TABLES}",
+    "stripped": f"unwinding.c {NO_TABLES} -s",
+    "deep-musl": f"deep.c {WITH_MUSL}",
     "edges-gcc": "edges.c",
     "edges-unoptimised": "edges.c -O0",
     "edges-signed": f"edges.c {OMIT} -mbranch-protection=pac-ret+b-key -march=armv8.3-a",
@@ -36,7 +43,12 @@ PROGRAMS = {
 EDGES = [name for name in PROGRAMS if name.startswith("edges")]
 LINKED_EDGES = ["edges-gcc", "edges-unoptimised", "edges-clang"]
 UNWINDINGS = ["unwinding-omit", "unwinding-signed"]
-VIEWS = ["report --view tree", "report --json", "export --format folded", "export --format speedscope"]
+VIEWS = [
+    "report --view tree",
+    "report --json",
+    "export --format folded",
+    "export --format speedscope",
+]
 COUNTED = 20_000_007
 
 # Twice as many as there are counters.
@@ -74,10 +86,10 @@ step lbr run record --call-graph lbr true
 step branches run record -b true
 
 for program in unwinding-omit unwinding-signed; do
-    step $program stacks -c 20011 sh -c "$(each $program aligned\ 1 vdso\ 1 memset\ 1 plt\ 1 \
-        assembly\ 1 noreturn\ 1 fiber\ 1)"
+    step $program stacks -c 20011 sh -c \
+        "for case in aligned vdso memset plt assembly noreturn fiber; do $program \$case 1; done"
 done
-step signals stacks -e cycles -F 4999 sh -c "$(each unwinding-signed signal\ 6 nested-signal\ 6)"
+step signals stacks -e cycles -F 4999 sh -c "$(each unwinding-signed 'signal 6' 'nested-signal 6')"
 for program in $edges; do
     step $program stacks -c 1009 $program 7000
 done
@@ -85,7 +97,10 @@ for program in $linked_edges; do
     step fp-$program stacks -c 1009 --call-graph fp $program 7000
 done
 step tableless stacks -c 20011 tableless 500000
-step go stacks -c 100003 timeout 0.03 go
+step stripped stacks -c 20011 stripped noreturn 2
+step musl stacks -c 50021 sh -c "$(each deep-musl 'recursion 2 2' 'mutual 1 2 thread')"
+step binder stacks -e cycles -F 4999 env LD_BIND_NOT=1 unwinding-omit vdso 1
+step go stacks -c 1000003 go
 step fp-linked stacks -c 50021 --call-graph fp deep-linked recursion 100 3 thread
 step fp-omit stacks -c 50021 --call-graph fp deep-omit recursion 100 3
 step chained report -c 100003 deep-linked frame 0 5
@@ -101,6 +116,7 @@ step stat-exact count -e instructions:u,cycles:u,armv8_pmuv3/inst_retired/u,r8:u
 step stat-default count counted
 step stat-group count -e "{cycles:u,instructions:u}" counted
 step stat-crowd count -e "cycles:u$(copies)" counted 2 3 4 5 6 7 8
+step stat-threads count --per-thread -e task-clock,instructions deep-omit recursion 2 100 thread
 step list bprof list
 step bpf stacks -e cycles -F 1999 sh -c \
     "$(each deep-omit 'recursion 2000 25' 'frame 0 20 thread' 'alternate 9000 20')"
@@ -209,6 +225,13 @@ def test_multiplexed_counts_are_scaled_and_marked(guest):
         assert event["value"] == pytest.approx(8 * COUNTED, rel=0.02)
 
 
+def test_counts_by_thread_on_a_kernel_that_does_not_report_them(guest):
+    result = guest["stat-threads"].json()
+    worker = result["threads"][1]["counters"]["instructions"]
+    assert 0.85 < worker / result["counters"]["instructions"] <= 1
+    assert "threads-late" in warnings(result) and "multiplexed" not in warnings(result)
+
+
 def test_list_shows_the_processors_own_events(guest):
     assert "inst_retired" in guest["list"].out.lower() and "instructions" in guest["list"].out
 
@@ -315,6 +338,26 @@ def test_awkward_code_without_tables(guest):
     stacks.assert_path("main", "calls_unaligned", "leaf")
     stacks.assert_path("main", "switches")
     stacks.assert_path("main", "last_words", "check", "die")
+
+
+def test_stripped_functions_that_never_return(guest):
+    stacks = guest["stripped"].stacks()
+    ((hottest, _),) = stacks.most_common(1)
+    assert stacks.whole().total() > 0.9 * stacks.total()
+    assert len(hottest) == len(("_start", "libc", "libc", "main", "ends", "work_and_exit", "work"))
+
+
+def test_musl(guest):
+    stacks = guest["musl"].stacks()
+    stacks.through("recurse").assert_path("main", "choose", "recurse", "recurse", "work")
+    stacks.assert_path("choose", "ping", "pong")
+
+
+def test_lazy_binding(guest):
+    stacks = guest["binder"].stacks().through("ask_the_time")
+    assert stacks.total() > 3 * stacks.through("clock_gettime").total()
+    stacks.whole().assert_path("main", "ask_the_time", at_least=0.8 * stacks.total())
+    assert all(stack.count("ask_the_time") == 1 for stack in stacks)
 
 
 def test_go(guest):

@@ -20,7 +20,7 @@ static struct object *open_libc(GElf_Shdr *text)
 
 static uint64_t random_instruction(const GElf_Shdr *text)
 {
-	return text->sh_addr + A64_SIZE * random_below(text->sh_size / A64_SIZE);
+	return text->sh_addr + A64_SIZE * random_below(text->sh_size / A64_SIZE ?: 1);
 }
 
 /* False for padding, and wherever the table has no plain rule. */
