@@ -14,6 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (error_ignore(object_from_bytes(data, size, "/nowhere/input", &object)))
 		return 0;
+	book.arch = arch_find(object->header.e_machine) ?: book.arch;
 	vec_each(segment, &object->segments)
 		for (uint64_t part = 0; segment->executable && part < 64 && queries.count < 128;
 		     part++)
