@@ -84,8 +84,7 @@ struct bprof_profiler_options {
 	uint32_t reserved;
 };
 
-/* `options` may be NULL. A profiler belongs to one process: after a fork, the child can only free.
- */
+/* `options` may be NULL. A profiler belongs to one process: a forked child can only free it. */
 struct bprof_error *bprof_profiler_new(const struct bprof_profiler_options *options,
 				       struct bprof_profiler **profiler);
 void bprof_profiler_free(struct bprof_profiler *profiler);
@@ -215,12 +214,11 @@ void bprof_analysis_free(struct bprof_analysis *analysis);
 #ifdef __cplusplus
 }
 
-namespace bprof
-{
+/* clang-format off */
+namespace bprof {
 /* A region that lasts to the end of the scope: bprof::region guard("parse"); */
-class region
-{
-      public:
+class region {
+public:
 	explicit region(const char *name = nullptr) noexcept
 	{
 		bprof_region_begin(name);
@@ -237,7 +235,8 @@ class region
 	region(const region &) = delete;
 	region &operator=(const region &) = delete;
 };
-} // namespace bprof
+}
+/* clang-format on */
 #endif
 
 #endif

@@ -21,7 +21,8 @@ struct marks *marks_offer(void)
 	struct marks *marks;
 
 	unsetenv(MARKS_VARIABLE);
-	if (error_ignore(marks_open(&marks)))
+	error_free(marks_open(&marks));
+	if (!marks)
 		return NULL;
 
 	AUTO_FREE char *address =

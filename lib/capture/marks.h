@@ -31,8 +31,7 @@ void marks_start(struct marks *marks, struct profile *profile, int epoll_fd);
 /* Before a record is ingested. False if it is to be dropped. */
 bool marks_admit(struct marks *marks, struct cursor bytes, struct record *record);
 
-/* Afterwards: give the profile's samples from index `first` on the region of the record's thread.
- */
+/* Afterwards: give the samples from index `first` on the region of the record's thread. */
 void marks_label(const struct marks *marks, const struct record *record, size_t first);
 
 /* After a drain: no record from before this time is still to come. */

@@ -121,33 +121,33 @@ static void *read_list(struct unpacking *unpacking, size_t *count, size_t row_si
 	((list) = read_list(&unpacking, &(count), sizeof(**(list)), (read_row)))
 
 struct bprof_error *bprof_profiler_analyze(struct bprof_profiler *profiler, const char *metric,
-					   struct bprof_analysis **out)
+					   struct bprof_analysis **analysis)
 {
-	struct unpacking unpacking;
+	struct unpacking unpacking = { 0 };
 	const struct bprof_statistics *const *memory;
 	size_t has_memory;
 
-	CHECK(bprof__need(out, "the place for the analysis"));
-	*out = NULL;
+	CHECK(bprof__need(analysis, "the place for the analysis"));
+	*analysis = NULL;
 	CHECK(ask(profiler, REQUEST_ANALYZE, metric, &unpacking));
 
-	struct bprof_analysis *analysis = carve(&unpacking, 1, sizeof(*analysis));
+	struct bprof_analysis *result = carve(&unpacking, 1, sizeof(*result));
 
-	analysis->metric = cursor_string(&unpacking.in);
-	analysis->unit = cursor_u64(&unpacking.in);
-	analysis->has_baseline = cursor_u64(&unpacking.in);
-	analysis->samples = cursor_u64(&unpacking.in);
-	analysis->total = cursor_u64(&unpacking.in);
-	analysis->baseline_total = cursor_u64(&unpacking.in);
-	analysis->greatest_depth = cursor_u64(&unpacking.in);
+	result->metric = cursor_string(&unpacking.in);
+	result->unit = cursor_u64(&unpacking.in);
+	result->has_baseline = cursor_u64(&unpacking.in);
+	result->samples = cursor_u64(&unpacking.in);
+	result->total = cursor_u64(&unpacking.in);
+	result->baseline_total = cursor_u64(&unpacking.in);
+	result->greatest_depth = cursor_u64(&unpacking.in);
 	READ_LIST(memory, has_memory, read_statistics);
-	analysis->memory = memory && has_memory ? *memory : NULL;
-	READ_LIST(analysis->functions, analysis->function_count, read_function);
-	READ_LIST(analysis->gpu_kernels, analysis->gpu_kernel_count, read_statistics);
-	READ_LIST(analysis->regressions, analysis->regression_count, read_change);
-	READ_LIST(analysis->improvements, analysis->improvement_count, read_change);
-	READ_LIST(analysis->insights, analysis->insight_count, read_insight);
-	return hand_over(&unpacking, out);
+	result->memory = memory && has_memory ? *memory : NULL;
+	READ_LIST(result->functions, result->function_count, read_function);
+	READ_LIST(result->gpu_kernels, result->gpu_kernel_count, read_statistics);
+	READ_LIST(result->regressions, result->regression_count, read_change);
+	READ_LIST(result->improvements, result->improvement_count, read_change);
+	READ_LIST(result->insights, result->insight_count, read_insight);
+	return hand_over(&unpacking, analysis);
 }
 
 void bprof_analysis_free(struct bprof_analysis *analysis)
@@ -166,14 +166,14 @@ static void read_node(struct cursor *in, void *row)
 }
 
 struct bprof_error *bprof_profiler_flame_graph(struct bprof_profiler *profiler, const char *metric,
-					       struct bprof_node **out)
+					       struct bprof_node **root)
 {
-	struct unpacking unpacking;
+	struct unpacking unpacking = { 0 };
 	struct bprof_node **nodes;
 	size_t count, placed = 1;
 
-	CHECK(bprof__need(out, "the place for the flame graph"));
-	*out = NULL;
+	CHECK(bprof__need(root, "the place for the flame graph"));
+	*root = NULL;
 	CHECK(ask(profiler, REQUEST_FLAME_GRAPH, metric, &unpacking));
 	READ_LIST(nodes, count, read_node);
 
@@ -184,7 +184,7 @@ struct bprof_error *bprof_profiler_flame_graph(struct bprof_profiler *profiler, 
 		nodes[i]->children = (const struct bprof_node *const *)&nodes[placed];
 		placed += nodes[i]->child_count;
 	}
-	return hand_over(&unpacking, out);
+	return hand_over(&unpacking, root);
 }
 
 void bprof_flame_graph_free(struct bprof_node *root)

@@ -63,8 +63,7 @@ static int spawn_orphan(struct launch *launch)
 	return pid < 0 ? code : WEXITSTATUS(status);
 }
 
-/* In a session of its own, it lives through the Ctrl-C that ends the program, and saves the rest.
- */
+/* In a session of its own, it outlives the Ctrl-C that ends the program. */
 static int prepare(struct launch *launch, int socket)
 {
 	sigset_t none, all;

@@ -37,8 +37,7 @@ static inline socklen_t marks_socket_name(struct marks_address address, struct s
 			(unsigned long long)address.socket);
 }
 
-/* The only message, in every version. With a descriptor it brings a ring; without, it is a nudge.
- */
+/* The same in every version. With a descriptor it brings a ring; without, it is a nudge. */
 struct marks_message {
 	uint64_t secret;
 	uint32_t version;

@@ -71,29 +71,29 @@ static struct bprof_error *start_bprof(struct link *link,
 	return bprof__call(link, NULL);
 }
 
-struct bprof_error *bprof_profiler_new(const struct bprof_profiler_options *given,
-				       struct bprof_profiler **out)
+struct bprof_error *bprof_profiler_new(const struct bprof_profiler_options *options,
+				       struct bprof_profiler **profiler)
 {
 	MIND_MANNERS();
-	struct bprof_profiler_options options = { 0 };
+	struct bprof_profiler_options settled = { 0 };
 
-	CHECK(bprof__need(out, "the place for the profiler"));
-	*out = NULL;
-	CHECK(read_options(&options, given));
+	CHECK(bprof__need(profiler, "the place for the profiler"));
+	*profiler = NULL;
+	CHECK(read_options(&settled, options));
 
-	struct bprof_profiler *profiler = calloc(1, sizeof(*profiler));
+	struct bprof_profiler *made = calloc(1, sizeof(*made));
 
-	if (!profiler)
+	if (!made)
 		return bprof__out_of_memory();
-	pthread_mutex_init(&profiler->lock, NULL);
-	profiler->pid = getpid();
+	pthread_mutex_init(&made->lock, NULL);
+	made->pid = getpid();
 
-	struct bprof_error *error = start_bprof(&profiler->link, &options);
+	struct bprof_error *error = start_bprof(&made->link, &settled);
 
 	if (error)
-		bprof_profiler_free(profiler);
+		bprof_profiler_free(made);
 	else
-		*out = profiler;
+		*profiler = made;
 	return error;
 }
 

@@ -145,17 +145,17 @@ static struct bprof_error *read_options(struct bprof_region_options *options,
 	return NULL;
 }
 
-void bprof_region_configure(const struct bprof_region_options *given)
+void bprof_region_configure(const struct bprof_region_options *options)
 {
 	static bool has_warned;
 	struct writer *writer = &this_thread;
-	struct bprof_region_options options = { 0 };
+	struct bprof_region_options settled = { 0 };
 
 	if (!writer->depth || writer->skipped || !lease_is_current(&writer->lease))
 		return;
 
-	struct bprof_error *error = read_options(&options, given);
-	bool frame_pointers = options.flags & BPROF_REGION_FRAME_POINTERS;
+	struct bprof_error *error = read_options(&settled, options);
+	bool frame_pointers = settled.flags & BPROF_REGION_FRAME_POINTERS;
 
 	if (error) {
 		MIND_MANNERS();
@@ -163,20 +163,20 @@ void bprof_region_configure(const struct bprof_region_options *given)
 		bprof__warn_once(&has_warned, "ignoring a region's options", error);
 		return;
 	}
-	if (options.frequency > writer->frequency || frame_pointers > writer->has_frame_pointers) {
-		bprof__session_require(options.frequency, frame_pointers);
-		writer->frequency = MAX(writer->frequency, options.frequency);
+	if (settled.frequency > writer->frequency || frame_pointers > writer->has_frame_pointers) {
+		bprof__session_require(settled.frequency, frame_pointers);
+		writer->frequency = MAX(writer->frequency, settled.frequency);
 		writer->has_frame_pointers |= frame_pointers;
 	}
 	if (!may_write(writer))
 		return;
 
-	size_t length = strlen(options.output);
+	size_t length = strlen(settled.output);
 	struct mark *mark = compose(writer, MARK_CONFIGURE, sizeof(uint32_t) + length + 1);
 	uint32_t *frequency = (uint32_t *)(mark + 1);
 
-	mark->flags = options.flags;
-	*frequency = options.frequency;
-	put_text(frequency + 1, options.output, length);
+	mark->flags = settled.flags;
+	*frequency = settled.frequency;
+	put_text(frequency + 1, settled.output, length);
 	publish(writer, mark, monotonic_now());
 }

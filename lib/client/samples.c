@@ -119,22 +119,22 @@ static struct bprof_error *read_sample(struct bprof_sample *sample,
 }
 
 struct bprof_error *bprof_profiler_add_sample(struct bprof_profiler *profiler,
-					      const struct bprof_sample *given)
+					      const struct bprof_sample *sample)
 {
 	HOLD(profiler);
 	struct link *link = &profiler->link;
-	struct bprof_sample sample = { 0 };
+	struct bprof_sample settled = { 0 };
 
-	CHECK(read_sample(&sample, given));
-	CHECK(book(profiler, sample.metric, sample.unit, sample.weight));
-	if (sample.memory)
-		CHECK(book(profiler, MEMORY_METRIC, BPROF_UNIT_BYTES, sample.memory));
-	begin_sample(link, REQUEST_ADD_SAMPLE, &sample);
-	bprof__put_number(link, sample.memory);
-	for (size_t i = 0; i < sample.frame_count; i++) {
-		bprof__put_text(link, sample.frames[i].function);
-		bprof__put_text(link, sample.frames[i].file);
-		bprof__put_number(link, sample.frames[i].line);
+	CHECK(read_sample(&settled, sample));
+	CHECK(book(profiler, settled.metric, settled.unit, settled.weight));
+	if (settled.memory)
+		CHECK(book(profiler, MEMORY_METRIC, BPROF_UNIT_BYTES, settled.memory));
+	begin_sample(link, REQUEST_ADD_SAMPLE, &settled);
+	bprof__put_number(link, settled.memory);
+	for (size_t i = 0; i < settled.frame_count; i++) {
+		bprof__put_text(link, settled.frames[i].function);
+		bprof__put_text(link, settled.frames[i].file);
+		bprof__put_number(link, settled.frames[i].line);
 	}
 	return bprof__post(link);
 }
@@ -181,7 +181,7 @@ copy_words(char *to, const volatile uint64_t *from, size_t size)
 
 static void put_stack(struct link *link, uintptr_t pointer)
 {
-	size_t known = MIN(stack_above(pointer), MOST_STACK_BYTES);
+	size_t known = pointer ? MIN(stack_above(pointer), MOST_STACK_BYTES) : 0;
 	size_t size = known ?: FOREIGN_STACK_BYTES;
 	char *room = bprof__put_room(link, size);
 

@@ -150,7 +150,7 @@ static void reply_statistics(const struct question *question, const char *metric
 		uint32_t name = by_function ? view_function(&view, innermost)->name
 					    : view_metric(&view)->name;
 
-		if (!map_get(&numbers, name)) {
+		if (!rows.count || !map_get(&numbers, name)) {
 			vec_push(&rows,
 				 { .least = UINT64_MAX, .name = profile_text(profile, name) });
 			map_set(&numbers, name, rows.count);

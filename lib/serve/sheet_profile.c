@@ -39,8 +39,7 @@ static void add_counters(const struct accounts *accounts, const struct sheet *sh
 		if (has_switches(accounts) && !strcmp(event->name, "context-switches"))
 			value = sheet->usage.switches;
 
-		/* A region that met no sample of a hardware counter has not therefore counted none.
-		 */
+		/* To have met no sample of a counter is not to have counted none. */
 		if (event_needs_core_pmu(event) && !value)
 			value = NOT_MEASURED;
 		if (event_needs_core_pmu(event) && value != NOT_MEASURED)
