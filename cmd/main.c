@@ -1,15 +1,19 @@
 /*
  * Where things happen, by folder under lib/:
  *
- * record: capture (launch, attach, loop), event (rings), probe (BPF), record (decode), task (maps),
- *         ingest and unwind (stacks), symbol and dwarf (names), store (write)
- * report: load and store (read), analyze (aggregate), render (print)
- * export: load and store (read), analyze (aggregate), export (one file a format)
- * stat:   event (names, counters), capture (launch), stat (runs, figures, print); list is there too
- * diff:   load (read), analyze (compare), gate (print)
- * gate:   gate (runs, statistics, worktrees, budgets, print), capture and analyze (what grew)
- * doctor: doctor (try the machine, read the binary)
- * serve:  the other end of client (the C library); capture (marks, regions), serve, results
+ * record:   capture (launch, attach, loop), event (rings), probe (BPF), record (decode), task
+ *           (maps), ingest and unwind (stacks), symbol and dwarf (names), store (write); beside the
+ *           samples, wall, calls and heap
+ * run:      record, report, and results (the folder)
+ * report:   load, with store or import (read), analyze (filter, aggregate), render (print)
+ * annotate: load, analyze, annotate (source and machine code)
+ * export:   load, analyze, export (one file a format)
+ * top:      capture, analyze, top (the screen)
+ * stat:     event (names, counters), stat (runs, figures, print); list is there too
+ * diff:     load, analyze (compare), gate (print)
+ * gate:     gate (runs, statistics, worktrees, budgets), capture and analyze (what grew)
+ * doctor:   doctor (try the machine, read the binary)
+ * serve:    the other end of client (the C library): capture (marks, regions), serve, results
  */
 #include "commands.h"
 #include "terminal.h"
