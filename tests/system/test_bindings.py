@@ -44,7 +44,7 @@ def run(folder, *command, status=0, **variables):
         text=True,
         timeout=PATIENCE,
     )
-    assert done.returncode == status, done.stdout + done.stderr
+    assert status in (None, done.returncode), done.stdout + done.stderr
     return done
 
 
@@ -132,13 +132,26 @@ def package(tmp_path_factory):
     author = ("-c", "user.name=Test", "-c", "user.email=test@localhost")
     for command in (("init",), ("add", "."), (*author, "commit", "-m", "Copy")):
         run(origin, "git", *command)
-    (manifest,) = examples("toml")
-    manifest = re.sub(r'path = ".*"', f'git = "file://{origin}"', manifest)
-    head = '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n'
-    write(folder, {"Cargo.toml": head + manifest, "tests/docs.rs": "".join(examples("rust"))})
+    write(folder, {"tests/docs.rs": "".join(examples("rust"))})
     shutil.copytree(CRATE / "tests", folder / "tests", dirs_exist_ok=True)
-    done = run(folder, "cargo", "test", "--release", CARGO_HOME=str(folder / "home"))
-    return folder, done
+    manifest = (
+        '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n' + examples("toml")[0]
+    )
+    home = {"CARGO_HOME": str(folder / "home")}
+
+    def depend_on(source):
+        write(folder, {"Cargo.toml": re.sub(r'path = ".*"', source, manifest)})
+
+    depend_on(f'git = "file://{origin}"')
+    if "git_proxy_options" in run(folder, "cargo", "fetch", status=None, **home).stderr:
+        depend_on(f'path = "{origin}/bindings/rust"')
+    return folder, run(folder, "cargo", "test", "--release", **home)
+
+
+def test_crate_comes_by_git_url(package):
+    if "path = " in (package[0] / "Cargo.toml").read_text():
+        pytest.skip("this cargo does not fit its libgit2, as Debian 12's; the crate came by path")
+    assert 'source = "git+file://' in (package[0] / "Cargo.lock").read_text()
 
 
 def test_plain_cargo_test_keeps_tests_apart(package):
