@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* Joining small rounds costs nothing, and forgives a record that comes later than it should. */
-enum { SMALLEST_ROUND = 2 * MIB, LARGEST_ROUND_IN_MEMORY = 24 * MIB };
+enum { SMALLEST_ROUND = 512 * KIB, LARGEST_ROUND_IN_MEMORY = 24 * MIB };
 
 static void empty(struct held_round *round)
 {

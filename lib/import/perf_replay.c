@@ -4,6 +4,7 @@
 
 #define KERNEL_MAPPING "[kernel.kallsyms]"
 
+enum { MOST_READ_AHEAD = 12 };
 enum { LOST_TO_A_FILTER = 1 << 15 }; /* PERF_RECORD_MISC_LOST_SAMPLES_BPF */
 
 void perf_replay_free(struct perf_replay *replay)
@@ -73,6 +74,7 @@ static void begin(struct perf_replay *replay)
 		    arch_find(run->machine) ?: arch_host() ?: &arch_x86_64, &replay->naming->search,
 		    false);
 	replay->ingest.binaries.origin = &replay->origin;
+	replay->ingest.binaries.reads_ahead = MOST_READ_AHEAD;
 	replay->has_begun = true;
 
 	/* perf makes up records for all tasks but the idle one. */
@@ -310,6 +312,7 @@ void perf_replay_finish(struct perf_replay *replay)
 	struct binaries *binaries = &replay->ingest.binaries;
 
 	catch_up(replay);
+	binaries->reads_ahead = 0;
 	for (uint32_t id = 1; id < profile->modules.count; id++)
 		if (map_get(&replay->shared_paths, profile->modules.items[id].path))
 			binaries_doubt(binaries, id);

@@ -161,6 +161,7 @@ static void name_from_object(struct job *job)
 {
 	AUTO_VEC query_vec queries = { 0 };
 
+	job->object = binaries_object_for_naming(job->namer->binaries, job->module);
 	vec_each(place, &job->places)
 		vec_push(&queries, { .address = place->address });
 	object_download_companion(job->object);

@@ -13,6 +13,7 @@
 void binaries_free(struct binaries *binaries)
 {
 	vec_each(binary, &binaries->by_module) {
+		read_ahead_free(binary->ahead);
 		object_close(binary->object);
 		error_free(binary->failure);
 	}
@@ -204,7 +205,18 @@ struct object *binaries_object(struct binaries *binaries, uint32_t module)
 	/* It tells whether the sources are newer. */
 	if (binaries->origin && binary->object && !row->modified)
 		row->modified = binary->object->file.modified;
+	if (binaries->reads_ahead && binary->object && !binary->ahead) {
+		binary->ahead = read_ahead_start(binary->object);
+		binaries->reads_ahead -= binary->ahead != NULL;
+	}
 	return binary->failure ? NULL : binary->object;
+}
+
+struct object *binaries_object_for_naming(const struct binaries *binaries, uint32_t module)
+{
+	const struct binary *binary = &binaries->by_module.items[module];
+
+	return (binary->ahead ? read_ahead_finish(binary->ahead) : NULL) ?: binary->object;
 }
 
 void binaries_doubt(struct binaries *binaries, uint32_t module)

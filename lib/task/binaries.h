@@ -9,11 +9,13 @@
 #include "profile/profile.h"
 #include "record/record.h"
 #include "task/origin.h"
+#include "task/read_ahead.h"
 
 struct binary {
 	struct object *object;
-	struct error *failure; /* why there is no object, once that was tried */
-	uint32_t same_path;    /* the previous module with this path */
+	struct error *failure;	  /* why there is no object, once that was tried */
+	struct read_ahead *ahead; /* or NULL */
+	uint32_t same_path;	  /* the previous module with this path */
 };
 
 struct binaries {
@@ -21,6 +23,7 @@ struct binaries {
 	const struct debug_search *search;
 	bool is_live;	       /* the processes of the records are running on this machine now */
 	struct origin *origin; /* borrowed; set if another program made the records */
+	unsigned reads_ahead;  /* so many more files may be, each from its first use */
 
 	/* A quicker way than kallsyms, if set. The name is to be freed. */
 	char *(*name_kernel_address)(void *context, uint64_t address);
@@ -44,6 +47,9 @@ void binaries_doubt(struct binaries *binaries, uint32_t module);
 
 /* NULL for a module that has no file, or whose file is gone or has changed. */
 struct object *binaries_object(struct binaries *binaries, uint32_t module);
+
+/* After it gave an object: the one to read names from. Threads may ask for different modules. */
+struct object *binaries_object_for_naming(const struct binaries *binaries, uint32_t module);
 
 /* After binaries_object gave NULL: the reason, or NULL if the module never had a file. */
 const struct error *binaries_failure(const struct binaries *binaries, uint32_t module);
