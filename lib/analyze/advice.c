@@ -52,13 +52,23 @@ const char *build_flaw_fix(enum build_flaw flaw, bool is_rust)
 
 typedef uint64_t flaw_costs[FLAW_COUNT];
 
-/* What prints a Rust panic's backtrace comes without debug information in every build. */
-static bool prints_backtraces(const struct profile *profile, const struct function *function)
+/*
+ * What prints a Rust panic's backtrace comes without debug information in every build, and so do
+ * the standard library's generics in it. The caller of such code answers for it.
+ */
+static bool is_bare_rust_library(const struct view *view, uint32_t frame)
 {
-	static const char *const crates[] = { "gimli::",  "addr2line::",      "miniz_oxide::",
-					      "adler2::", "rustc_demangle::", NULL };
+	static const char *const crates[] = {
+		"gimli::",	    "addr2line::", "miniz_oxide::", "adler2::",
+		"rustc_demangle::", "core::",	   "alloc::",	    NULL
+	};
+	const struct location *location = view_location(view, frame);
+	const struct function *function = view_function(view, location);
+	const char *name = profile_text(view->profile, function->full_name);
 
-	return contains_any(profile_text(profile, function->full_name), crates);
+	return !location->file &&
+	       (view->profile->modules.items[function->module].traits & MODULE_RUST) &&
+	       starts_with_any(name + strspn(name, "<"), crates);
 }
 
 static void charge_flaws(const struct view *view, uint32_t frame, uint64_t value, uint64_t *costs)
@@ -71,8 +81,7 @@ static void charge_flaws(const struct view *view, uint32_t frame, uint64_t value
 		costs[FLAW_UNOPTIMISED] += value;
 	if (traits & MODULE_STRIPPED)
 		costs[FLAW_STRIPPED] += value;
-	else if (!location->file && (traits & MODULE_NO_DEBUG_INFO) &&
-		 !prints_backtraces(view->profile, function))
+	else if (!location->file && (traits & MODULE_NO_DEBUG_INFO))
 		costs[FLAW_NO_DEBUG_INFO] += value;
 }
 
@@ -88,7 +97,9 @@ static void weigh_flaws(const struct view *view, flaw_costs *by_module)
 		uint32_t module = profile->frames.items[stack.frame].module;
 		uint64_t value = view->by_stack.items[id].value;
 
-		own_frame[id] = is_system[module] ? own_frame[stack.parent] : stack.frame;
+		own_frame[id] = is_system[module] || is_bare_rust_library(view, stack.frame)
+					? own_frame[stack.parent]
+					: stack.frame;
 		if (value && own_frame[id])
 			charge_flaws(view, own_frame[id], value,
 				     by_module[profile->frames.items[own_frame[id]].module]);
