@@ -7,9 +7,10 @@
 #include "base/text.h"
 
 #include <libdeflate.h>
+#include <sys/mman.h>
 #include <zstd.h>
 
-enum { ELF_COMPRESS_ZSTD = 2, MAX_COMPRESSION_RATIO = 1000 };
+enum { ELF_COMPRESS_ZSTD = 2, MAX_COMPRESSION_RATIO = 1000, HUGE_PAGE_BYTES = 2 * MIB };
 
 static bool inflate_into(struct cursor packed, void *out, size_t size)
 {
@@ -19,6 +20,15 @@ static bool inflate_into(struct cursor packed, void *out, size_t size)
 
 	libdeflate_free_decompressor(inflater);
 	return done;
+}
+
+/* Page faults are otherwise a third of the time that unpacking takes. */
+static void use_huge_pages(char *bytes, size_t size)
+{
+	size_t lead = -(uintptr_t)bytes % HUGE_PAGE_BYTES;
+
+	if (size >= lead + HUGE_PAGE_BYTES)
+		madvise(bytes + lead, size - lead, MADV_HUGEPAGE);
 }
 
 static bool unpack(struct object *object, Elf_Scn *section)
@@ -34,6 +44,7 @@ static bool unpack(struct object *object, Elf_Scn *section)
 	size_t size = header.ch_size;
 	void *bytes = arena_alloc(&object->arena, size);
 
+	use_huge_pages(bytes, size);
 	cursor_take(&packed, gelf_fsize(object->elf, ELF_T_CHDR, 1, EV_CURRENT));
 	if (header.ch_type == ELF_COMPRESS_ZSTD
 		    ? ZSTD_decompress(bytes, size, packed.at, packed.left) != size
