@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pmu_guest
 import pytest
 from pmu_guest import COMPILER
-from support import BUILD, Recording, Stacks, only, shell
+from support import BUILD, ROOT, Recording, Stacks, only, shell
 from synthetic import HOSTILE_NAMES, Synthetic
 
 pytestmark = pytest.mark.xdist_group("pmu-guest")
@@ -22,7 +22,9 @@ WITH_MUSL = (
     f"-isystem {pmu_guest.SYSTEM}/usr/include/aarch64-linux-musl -static -nostdlib "
     f"{MUSL}/crt1.o {MUSL}/libc.a -lgcc"
 )
+LIBRARY = " ".join([f"-I{ROOT}/include -I{ROOT}/lib", *map(str, ROOT.glob("lib/client/*.c"))])
 PROGRAMS = {
+    "regions": f"regions.c {LIBRARY}",
     "counted": "counted.S -nostdlib -static",
     "shares": f"shares.c {OMIT}",
     "chain": f"chain.c -static {SIGN}",
@@ -105,6 +107,7 @@ step fp-linked stacks -c 50021 --call-graph fp deep-linked recursion 100 3 threa
 step fp-omit stacks -c 50021 --call-graph fp deep-omit recursion 100 3
 step chained report -c 100003 deep-linked frame 0 5
 step guessed stacks -e cycles deep-omit frame 0 70
+step regions as_user sh -c "regions simple 40; bprof report --json profile-results/bprof.data"
 step raw raw -c 100003 chain 5
 step foreign-raw folded $folder/foreign.data
 echo "$views" | while read -r words; do step "$words" view $words; done
@@ -405,3 +408,9 @@ def test_a_raw_recording_from_here_reads_there(guest):
 @pytest.mark.parametrize("view", VIEWS)
 def test_output_is_the_same_where_char_is_unsigned(guest, folder, bprof, view):
     assert guest[view].file().decode() == bprof.run(*view.split(), folder / "names.data").stdout
+
+
+def test_hardware_counters_of_a_region_leave_out_the_code_around_it(guest):
+    report = guest["regions"].json()
+    assert report["counters"]["instructions"] == pytest.approx(40e6, rel=0.15), "of 70 million"
+    assert "estimated-counters" in {warning["code"] for warning in report["warnings"]}
