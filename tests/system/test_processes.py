@@ -103,6 +103,7 @@ def test_attach_ends_with_the_process(bprof, build):
     assert Recording(bprof).stacks().through("in_thread").total() > 150
 
 
+@alone
 def test_threads_born_during_an_attach_are_sampled_once(bprof, build):
     target = bprof.target(build("tasks.c"), "relay", 20, 20)
     for _ in range(3):
