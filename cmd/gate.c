@@ -53,6 +53,8 @@ static const struct option_spec gate_options[] = {
 static void settings_free(struct gate_settings *settings)
 {
 	vec_free(&settings->outlets.paths);
+	sources_call(&settings->recording.sources, free);
+	vec_free(&settings->recording.sources);
 	viewing_free(&settings->viewing);
 }
 
@@ -97,6 +99,9 @@ static struct error *check_usage(const struct gate_settings *settings, char **op
 					      "gate draws no flame graph, as %s asks", *path);
 	if (has_commands || settings->revision)
 		return check_run_usage(settings, operands);
+	if (settings->recording.sources.count)
+		return error_with_fix(EINVAL, "give that option to bprof record, and --metric here",
+				      "a budget records nothing");
 	if (trial->limit != usual_trial.limit || trial->max_time != usual_trial.max_time ||
 	    trial->warm_ups != usual_trial.warm_ups || trial->pairing)
 		return error_new(EINVAL, "a budget runs nothing, so --max-regression, --max-time, "
@@ -184,7 +189,9 @@ static int gate(const struct command *command, int argc, char **argv)
 {
 	AUTO(settings_free)
 	struct gate_settings settings = { .trial = usual_trial, .viewing = VIEWING_DEFAULTS };
+	AUTO_VEC option_vec source_options = gate_source_options();
 	const struct option_group groups[] = { { gate_options, &settings },
+					       { source_options.items, &settings.recording },
 					       { input_options, &settings.viewing },
 					       { view_options, &settings.viewing },
 					       { search_options, &settings.viewing.search },
@@ -211,13 +218,13 @@ const struct command gate_command = {
 		    "       bprof gate [OPTIONS] --budget BUDGET [FILE]\n"
 		    "       bprof gate [OPTIONS] --write-budget BUDGET [FILE]",
 	.summary = "Pass or fail a change by its cost, and name what grew",
-	.examples =
-		"  bprof gate --base './old 100' --head './new 100'\n"
-		"  bprof gate --git origin/main --build make -o gate.md -- ./bench 100\n"
-		"  bprof gate --metric peak-memory --base ./old --head ./new\n"
-		"  bprof gate --budget perf.budget\n"
-		"\nRuns are judged by --metric cpu-time, wall, user, system, peak-memory or any "
-		"event.\nThe status is 0 for pass, 1 for fail, 2 for an error, 3 for "
-		"inconclusive.\n",
+	.examples = "  bprof gate --base './old 100' --head './new 100'\n"
+		    "  bprof gate --git origin/main --build make -o gate.md -- ./bench 100\n"
+		    "  bprof gate --metric peak-memory --base ./old --head ./new\n"
+		    "  bprof gate --budget perf.budget\n"
+		    "\nRuns are judged by --metric cpu-time, wall, user, system, peak-memory, any "
+		    "event,\n"
+		    "or a metric that one of the options above records.\n"
+		    "The status is 0 for pass, 1 for fail, 2 for an error, 3 for inconclusive.\n",
 	.run = gate,
 };

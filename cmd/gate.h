@@ -11,9 +11,18 @@ struct gate_settings {
 	const char *new_budget;
 	bool no_functions;
 	struct trial_options trial;
+	struct capture_options recording; /* if it has sources, every run is recorded */
 	struct outlets outlets;
 	struct viewing viewing;
 };
+
+typedef VEC(struct option_spec) option_vec;
+
+/* gate_metric.c: the table of those options of `record` that add metrics. */
+option_vec gate_source_options(void);
+
+/* gate_metric.c: set the trial's gauge; or, for a metric that must be recorded, add its source. */
+MUST_CHECK struct error *gate_choose_metric(struct gate_settings *settings);
 
 /* `words` is the command for --git. */
 MUST_CHECK struct error *gate_runs(struct gate_settings *settings, char **words,

@@ -3,20 +3,21 @@
 
 #include "base/text.h"
 #include "gate/blame.h"
+#include "gate/programs.h"
 #include "gate/worktrees.h"
 #include "render/layout.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-enum { LAST_LINES = 20, PROGRESS_INTERVAL = 200 * MILLISECOND };
+enum { LAST_LINES = 20, PROGRESS_INTERVAL = 200 * MILLISECOND, SHORTEST_RUN = 5 * MILLISECOND };
 
 struct contest {
 	struct gate_settings *settings;
 	struct supervisor *supervisor;
 	struct worktrees trees;
-	char *shell_words[SIDES][4]; /* the third is owned */
-	buffer text;		     /* of the command for --git */
+	struct arena words;
+	struct recordings recordings; /* if the gauge is recorded */
 	struct trial trial;
 	struct diff diff;
 	struct profile remarks;
@@ -28,9 +29,8 @@ static void contest_free(struct contest *contest)
 {
 	status_line_clear(&contest->status);
 	worktrees_remove(&contest->trees);
-	for (enum side side = 0; side < SIDES; side++)
-		free(contest->shell_words[side][2]);
-	vec_free(&contest->text);
+	recordings_close(&contest->recordings);
+	arena_free(&contest->words);
 	trial_free(&contest->trial);
 	diff_free(&contest->diff);
 	profile_free(&contest->remarks);
@@ -50,41 +50,6 @@ static void show_progress(void *context, const struct trial *trial)
 			      plural(pairs), (double)trial->elapsed / 1e9);
 
 	status_line_show(&contest->status, text);
-}
-
-/* Output is discarded anyway, and writing it elsewhere would look like writing a file. */
-static char *without_silencing(const char *command)
-{
-	static const char *const endings[] = { " >/dev/null", " > /dev/null", " >/dev/null 2>&1",
-					       " > /dev/null 2>&1" };
-	size_t length = strlen(command);
-
-	for (size_t i = 0; i < COUNT_OF(endings); i++)
-		if (ends_with(command, endings[i]))
-			length -= strlen(endings[i]);
-	return string_format("%.*s", (int)length, command);
-}
-
-static void name_programs(struct contest *contest, char **words)
-{
-	static const char *const roles[] = { "the base command", "the head command" };
-
-	for (char **word = words; *word; word++)
-		buffer_printf(&contest->text, "%s%s", word == words ? "" : " ", *word);
-	for (enum side side = 0; side < SIDES; side++) {
-		const char *text =
-			contest->settings->commands[side] ?: buffer_string(&contest->text);
-		char **shell = contest->shell_words[side];
-
-		shell[0] = "/bin/sh";
-		shell[1] = "-c";
-		shell[2] = without_silencing(text);
-
-		/* A single word may be a whole command line, as it is after --base. */
-		contest->settings->trial.programs[side] =
-			(struct program){ roles[side], text, words[0] && words[1] ? words : shell,
-					  NULL };
-	}
 }
 
 static struct error *build_worktrees(struct contest *contest)
@@ -113,7 +78,6 @@ static struct error *name_functions(struct contest *contest, struct gate_outcome
 	struct diff *diff = &contest->diff;
 
 	status_line_show(&contest->status, "bprof: the head is worse; recording to see where");
-	diff_init(diff);
 
 	AUTO_PTR(error_free) struct error *error = blame_functions(&contest->trial, &options, diff);
 
@@ -132,15 +96,46 @@ static struct error *name_functions(struct contest *contest, struct gate_outcome
 	return NULL;
 }
 
+static struct error *record_every_run(struct contest *contest)
+{
+	struct gate_settings *settings = contest->settings;
+
+	settings->recording.naming.search = settings->viewing.search;
+	settings->trial.gauge = (struct gauge){ .recordings = &contest->recordings };
+	contest->recordings = (struct recordings){ .how = &settings->recording,
+						   .view = &settings->viewing.view,
+						   .diff = &contest->diff };
+	return recordings_open(&contest->recordings);
+}
+
+static void warn_about_runs(struct contest *contest)
+{
+	const struct gauge *gauge = &contest->settings->trial.gauge;
+	const struct profile *heard = &contest->recordings.remarks;
+
+	vec_each(warning, &heard->warnings)
+		if (strcmp(profile_text(heard, warning->code), "no-pmu") != 0)
+			profile_warn(&contest->remarks, profile_text(heard, warning->code),
+				     profile_text(heard, warning->fix), "%s",
+				     profile_text(heard, warning->message));
+	if (contest->trial.verdict != VERDICT_FAIL && gauge_unit(gauge) == UNIT_NANOSECONDS &&
+	    gauge_is_sum_of_samples(gauge) && trial_cost(&contest->trial, SIDE_BASE) < SHORTEST_RUN)
+		profile_warn(&contest->remarks, "short-runs", "give it 0.1 to 1 s of work",
+			     "a run is so short that starting it is much of what was measured");
+}
+
 static struct error *hold_contest(struct contest *contest, char **words)
 {
 	struct gate_settings *settings = contest->settings;
 	struct gate_outcome outcome = { .trial = &contest->trial, .remarks = &contest->remarks };
 
-	name_programs(contest, words);
+	programs_name(settings->trial.programs, settings->commands, words, &contest->words);
 	if (settings->revision)
 		TRY(build_worktrees(contest));
+	if (settings->recording.sources.count)
+		TRY(record_every_run(contest));
 	TRY(trial_run(&contest->trial));
+	warn_about_runs(contest);
 	if (contest->trial.verdict == VERDICT_FAIL && !settings->no_functions)
 		TRY(name_functions(contest, &outcome));
 	status_line_clear(&contest->status);
@@ -173,12 +168,10 @@ struct error *gate_runs(struct gate_settings *settings, char **words, enum verdi
 				   .trial = { options, &supervisor } };
 
 	profile_init(&contest.remarks);
+	diff_init(&contest.diff);
 	options->show_progress = show_progress;
 	options->context = &contest;
-	TRY(gauge_find(settings->viewing.view.metric, &options->gauge));
-	if (options->pairing == PAIRING_TOGETHER && gauge_is_wall_time(&options->gauge))
-		return error_with_fix(EINVAL, "leave out --pairing",
-				      "wall time means nothing when both sides share a CPU");
+	TRY(gate_choose_metric(settings));
 	TRY(supervisor_open(&supervisor));
 
 	struct error *error = hold_contest(&contest, words);

@@ -69,6 +69,7 @@ struct diff {
 	/* Set by diff_judge. */
 	struct diff_row whole;	/* the totals */
 	double interval[2];	/* of their change, as fractions; NaN if the base is empty */
+	double threshold;	/* as given */
 	double machine_noise;	/* what was allowed for */
 	diff_row_vec functions; /* the one that grew most first */
 	diff_row_vec lines;	/* the same; only those that changed significantly */

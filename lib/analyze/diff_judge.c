@@ -16,7 +16,6 @@ static const double usual_machine_noise = 0.4;
 struct judge {
 	struct diff *diff;
 	const struct diff_sums *sums;
-	double threshold;
 	const struct scale *scale;
 	double bar; /* in standard errors */
 	struct charges charges;
@@ -49,7 +48,7 @@ static double choose_bar(const struct judge *judge)
 static enum diff_status status_of(const struct judge *judge, const struct costs *costs,
 				  struct drift drift)
 {
-	if (fabs(costs_change(costs)) <= judge->threshold * costs->on[SIDE_BASE].value ||
+	if (fabs(costs_change(costs)) <= judge->diff->threshold * costs->on[SIDE_BASE].value ||
 	    fabs(costs_excess(costs, 1)) <= judge->bar)
 		return DIFF_SAME;
 	if (costs_excess(costs, drift.most) > judge->bar)
@@ -209,7 +208,7 @@ static int most_grown_first(const void *left, const void *right)
 void diff_judge(struct diff *diff, const struct diff_options *options)
 {
 	struct scale scale = { { 1, 1 }, diff->counts_samples };
-	struct judge judge = { diff, diff->sums, options->threshold, .scale = &scale };
+	struct judge judge = { diff, diff->sums, .scale = &scale };
 	struct costs total = costs_scaled(diff->sums->total, &scale);
 
 	for (enum side side = 0; side < SIDES; side++)
@@ -218,6 +217,7 @@ void diff_judge(struct diff *diff, const struct diff_options *options)
 	diff->machine_noise = options->machine_noise >= 0 ? options->machine_noise
 			      : diff->sums->follows_clock ? usual_machine_noise
 							  : 0;
+	diff->threshold = options->threshold;
 	diff->functions.count = diff->lines.count = 0;
 
 	charges_find(&judge.charges, diff->sums, &scale);

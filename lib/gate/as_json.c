@@ -85,6 +85,8 @@ static void add_trial(struct json *json, const struct trial *trial, const struct
 	add_cost(json, "head", trial_cost(trial, SIDE_HEAD), false);
 	json_uint(json, "pairs", trial->evidence.changes.count);
 	json_string(json, "pairing", trial->is_together ? "together" : "apart");
+	json_string(json, "why_apart", trial->why_apart);
+	json_string(json, "doubt", trial->doubt);
 	json_number(json, "seconds", (double)trial->elapsed / 1e9);
 	json_number(json, "seconds_needed",
 		    trial->verdict == VERDICT_INCONCLUSIVE ? trial_seconds_needed(trial) : NAN);

@@ -1,11 +1,5 @@
 #include "gate/blame.h"
 
-#include "capture/capture.h"
-#include "gate/scratch.h"
-#include "load/load.h"
-
-#include <stdio.h>
-
 enum {
 	FEWEST_ROUNDS = 2,
 	MOST_ROUNDS = 8,
@@ -16,113 +10,54 @@ enum {
 /* The part of the growth that the named functions must account for, or more is recorded. */
 static const double enough_explained = 0.7;
 
-struct inquiry {
-	const struct trial *trial;
-	const struct blame_options *options;
-	struct event event;
-	bool samples_the_gauge;
-	uint64_t frequency, period;
-	char *files[SIDES];
-	double recorded[SIDES]; /* the sum over the rounds */
-};
-
-static void inquiry_free(struct inquiry *inquiry)
-{
-	for (enum side side = 0; side < SIDES; side++)
-		free(inquiry->files[side]);
-}
-
-static void show_nothing(void *context, const struct capture_status *status)
-{
-	(void)context, (void)status;
-}
-
-/* The body of a job: a recorder of its own keeps its signals and its priority away from ours. */
-static int record(const struct job *job)
-{
-	const struct inquiry *inquiry = job->context;
-	struct capture_options options = {
-		.sampling = { .frequency = inquiry->frequency, .period = inquiry->period },
-		.command = job->program->words,
-		.output = inquiry->files[job->program - inquiry->trial->options->programs],
-		.show_status = show_nothing,
-		.naming.search = *inquiry->options->search,
-	};
-
-	vec_push(&options.sampling.events, inquiry->event);
-
-	struct capture *capture = capture_new(&options);
-	struct error *error = capture_start(capture) ?: capture_run(capture) ?: capture_finish(capture);
-
-	if (!error)
-		return capture_wait(capture);
-	fprintf(stderr, "%s\n", error->message);
-	return EXIT_FAILURE;
-}
-
 /* Short runs are sampled faster, and rare events one by one. */
-static void choose_rate(struct inquiry *inquiry)
+static void choose_rate(const struct trial *trial, const struct event *event,
+			struct sampling *sampling)
 {
-	const struct trial *trial = inquiry->trial;
 	double rate = SAMPLES_WANTED * SIDES * 1e9 / (double)trial->pair_time;
 	double events = trial_cost(trial, SIDE_BASE);
 
-	if (event_is_clock(&inquiry->event) || event_needs_core_pmu(&inquiry->event)) {
+	if (event_is_clock(event) || event_needs_core_pmu(event)) {
 		if (gauge_unit(&trial->options->gauge) == UNIT_NANOSECONDS)
 			rate = SAMPLES_WANTED * 1e9 / MAX(events, 1);
 		rate = MAX(MIN(rate, FASTEST_RATE), DEFAULT_FREQUENCY);
-		inquiry->frequency = MIN((uint64_t)rate, sampling_fastest_rate());
+		sampling->frequency = MIN((uint64_t)rate, sampling_fastest_rate());
 		return;
 	}
 	if (gauge_unit(&trial->options->gauge) == UNIT_BYTES)
 		events /= 4 * KIB;
-	inquiry->period = (uint64_t)(events / SAMPLES_WANTED) | 1;
+	sampling->period = (uint64_t)(events / SAMPLES_WANTED) | 1;
 }
 
-static struct error *add_recording(struct inquiry *inquiry, enum side side, struct diff *diff)
+static struct error *record_round(const struct trial *trial, struct recordings *recordings)
 {
-	struct view_options how = inquiry->options->view;
-	AUTO(profile_free) struct profile profile;
-	AUTO(view_free) struct view view = { 0 };
-
-	how.metric = NULL;
-	profile_init(&profile);
-	TRY(load_profile(inquiry->files[side], &profile, &(struct naming){ 0 }));
-	TRY(view_open(&view, &profile, &how));
-	inquiry->recorded[side] += (double)view.total.value;
-	return diff_add(diff, side, &view);
-}
-
-static struct error *record_round(struct inquiry *inquiry, struct diff *diff)
-{
-	const struct trial *trial = inquiry->trial;
+	const struct gauge gauge = { .recordings = recordings };
 	uint64_t patience = MAX(trial->options->max_time, 30 * SECOND);
 	AUTO(pair_free) struct pair pair;
+	double totals[SIDES];
 
 	pair_init(&pair, trial->options->programs);
-	for (enum side side = 0; side < SIDES; side++) {
-		pair.jobs[side].body = record;
-		pair.jobs[side].context = inquiry;
-	}
-	TRY(pair_run(&pair, trial->supervisor, NULL, trial->is_together, sys_now() + patience));
-	for (enum side side = 0; side < SIDES; side++)
-		TRY(add_recording(inquiry, side, diff));
-	return NULL;
+	TRY(pair_run(&pair, trial->supervisor, &gauge, trial->is_together, sys_now() + patience));
+	return pair_read(&pair, &gauge, totals);
 }
 
 /* The trial knows the totals far better than a few recordings do; these need only give shares. */
-static void judge(const struct inquiry *inquiry, unsigned rounds, struct diff *diff)
+static void judge(const struct trial *trial, const struct recordings *recordings)
 {
+	bool knows_totals = gauge_is_sum_of_samples(&trial->options->gauge);
 	struct diff_options options = DIFF_DEFAULTS;
 
-	for (enum side side = 0; side < SIDES; side++)
-		options.total[side] = inquiry->samples_the_gauge ? trial_cost(inquiry->trial, side)
-								 : inquiry->recorded[side] / rounds;
-	if (inquiry->samples_the_gauge || inquiry->trial->is_together) {
-		options.machine_noise = 0;
-		options.threshold = MIN(options.threshold, inquiry->trial->options->limit);
+	for (enum side side = 0; side < SIDES; side++) {
+		const struct take *take = &recordings->takes[side];
+
+		options.total[side] =
+			knows_totals ? trial_cost(trial, side) : take->sum / take->count;
 	}
-	diff_judge(diff, &options);
+	if (knows_totals || trial->is_together) {
+		options.machine_noise = 0;
+		options.threshold = MIN(options.threshold, trial->options->limit);
+	}
+	diff_judge(recordings->diff, &options);
 }
 
 /* Whether functions account for the growth, and the first of them stands clear of the second. */
@@ -138,26 +73,45 @@ static bool is_explained(const struct diff *diff)
 	       (diff->functions.count < 2 || diff_change(&rows[0]) > 2 * diff_change(&rows[1]));
 }
 
-struct error *blame_functions(const struct trial *trial, const struct blame_options *options,
-			      struct diff *diff)
+static struct error *record_until_explained(const struct trial *trial,
+					    struct recordings *recordings)
 {
-	AUTO(scratch_remove) struct scratch scratch = { 0 };
-	AUTO(inquiry_free) struct inquiry inquiry = { .trial = trial, .options = options };
-
-	inquiry.event = gauge_sampled_event(&trial->options->gauge, &inquiry.samples_the_gauge);
-	TRY(event_probe(&inquiry.event, true));
-	TRY(scratch_create(&scratch));
-	for (enum side side = 0; side < SIDES; side++)
-		inquiry.files[side] = string_format("%s/%d.data", scratch.path, side);
-	choose_rate(&inquiry);
-
 	uint64_t enough = sys_now() + trial->options->max_time / 4;
 
+	TRY(recordings_open(recordings));
 	for (unsigned rounds = 1; rounds <= MOST_ROUNDS; rounds++) {
-		TRY(record_round(&inquiry, diff));
-		judge(&inquiry, rounds, diff);
-		if (rounds >= FEWEST_ROUNDS && (is_explained(diff) || sys_now() > enough))
+		TRY(record_round(trial, recordings));
+		judge(trial, recordings);
+		if (rounds >= FEWEST_ROUNDS &&
+		    (is_explained(recordings->diff) || sys_now() > enough))
 			break;
 	}
 	return NULL;
+}
+
+struct error *blame_functions(const struct trial *trial, const struct blame_options *options,
+			      struct diff *diff)
+{
+	const struct gauge *gauge = &trial->options->gauge;
+
+	if (gauge->recordings) {
+		judge(trial, gauge->recordings);
+		return NULL;
+	}
+
+	struct event event = gauge_sampled_event(gauge);
+	struct capture_options how = { .naming.search = *options->search };
+	struct view_options view = options->view;
+	AUTO(recordings_close)
+	struct recordings recordings = { .how = &how, .view = &view, .diff = diff };
+
+	TRY(event_probe(&event, true));
+	view.metric = NULL;
+	choose_rate(trial, &event, &how.sampling);
+	vec_push(&how.sampling.events, event);
+
+	struct error *error = record_until_explained(trial, &recordings);
+
+	vec_free(&how.sampling.events);
+	return error;
 }

@@ -11,7 +11,8 @@ struct blame_options {
 
 /*
  * Fills and judges a diff that is fresh from diff_init, with the costs of one run. Takes about as
- * long as two to eight pairs. A failure, unless it is EINTR, leaves the verdict standing.
+ * long as two to eight pairs. A recorded gauge has filled the diff already, and nothing more is
+ * run. A failure, unless it is EINTR, leaves the verdict standing.
  */
 MUST_CHECK struct error *blame_functions(const struct trial *trial,
 					 const struct blame_options *options, struct diff *diff);

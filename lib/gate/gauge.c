@@ -4,6 +4,8 @@
 
 #include <errno.h>
 
+enum { FEWEST_SAMPLES = 20, SHORTEST_TICK = MILLISECOND };
+
 static double nanoseconds(struct timeval time)
 {
 	return (double)time.tv_sec * 1e9 + (double)time.tv_usec * 1e3;
@@ -89,18 +91,22 @@ struct error *gauge_find(const char *name, struct gauge *gauge)
 	}
 	if (error && (error->code == ENOENT || error->code == EINVAL))
 		return error_suggest(error,
-				     "choose cpu-time, wall, user, system, peak-memory, or an "
-				     "event from bprof list");
+				     "choose cpu-time, wall, user, system, peak-memory, an event "
+				     "from bprof list, or a metric from bprof gate --help");
 	return error;
 }
 
 const char *gauge_name(const struct gauge *gauge)
 {
+	if (gauge->recordings)
+		return gauge->recordings->diff->metric ?: gauge->recordings->view->metric ?: "the metric";
 	return gauge->field ? gauge->field->names[0] : gauge->event.name;
 }
 
 enum metric_unit gauge_unit(const struct gauge *gauge)
 {
+	if (gauge->recordings)
+		return gauge->recordings->diff->unit;
 	if (gauge->field)
 		return gauge->field->unit;
 	return event_is_clock(&gauge->event) ? UNIT_NANOSECONDS : UNIT_COUNT;
@@ -113,14 +119,33 @@ bool gauge_is_wall_time(const struct gauge *gauge)
 
 bool gauge_is_cpu_time(const struct gauge *gauge)
 {
+	if (gauge->recordings)
+		return false;
 	if (gauge_unit(gauge) == UNIT_NANOSECONDS)
 		return !gauge_is_wall_time(gauge);
 	return !gauge->field && event_is_cycles(&gauge->event);
 }
 
-struct event gauge_sampled_event(const struct gauge *gauge, bool *is_same)
+bool gauge_is_coarse(const struct gauge *gauge, double cost)
 {
-	*is_same = !gauge->field || !gauge->field->sampling_differs;
+	if (gauge->recordings) {
+		uint64_t samples = gauge->recordings->diff->samples[SIDE_BASE];
+		uint64_t runs = gauge->recordings->takes[SIDE_BASE].count;
+
+		return samples ? samples < FEWEST_SAMPLES * runs : !cost;
+	}
+	return gauge->field &&
+	       (gauge->field->read == user_time || gauge->field->read == system_time) &&
+	       cost < FEWEST_SAMPLES * SHORTEST_TICK;
+}
+
+bool gauge_is_sum_of_samples(const struct gauge *gauge)
+{
+	return !gauge->field || !gauge->field->sampling_differs;
+}
+
+struct event gauge_sampled_event(const struct gauge *gauge)
+{
 	return gauge->field ? event_named(gauge->field->sampled) : gauge->event;
 }
 
@@ -128,15 +153,17 @@ void gauge_attach(const struct gauge *gauge, const struct job *job, struct count
 {
 	struct event event = gauge->event;
 
-	if (gauge->field)
+	if (gauge->recordings || gauge->field)
 		return;
 	counters_choose(counters, &(event_vec){ &event, 1, 1 });
 	counters_add(counters, THREAD(job->pid), -1, true);
 }
 
-struct error *gauge_read(const struct gauge *gauge, const struct job *job,
+struct error *gauge_read(const struct gauge *gauge, enum side side, const struct job *job,
 			 const struct counters *counters, double *value)
 {
+	if (gauge->recordings)
+		return recordings_add(gauge->recordings, side, value);
 	if (gauge->field) {
 		*value = gauge->field->read(job);
 		return NULL;

@@ -29,13 +29,17 @@ static struct error *run_sides(struct pair *pair, struct supervisor *supervisor,
 		jobs[i] = &pair->jobs[sides[i]];
 		jobs[i]->is_pinned = count > 1 && cpu >= 0;
 		jobs[i]->cpu = cpu;
+		if (gauge->recordings)
+			recordings_prepare(gauge->recordings, sides[i], jobs[i]);
 		TRY(job_start(supervisor, jobs[i]));
-		if (gauge)
-			gauge_attach(gauge, jobs[i], &pair->counters[sides[i]]);
+		gauge_attach(gauge, jobs[i], &pair->counters[sides[i]]);
 	}
 	TRY(jobs_finish(supervisor, jobs, count, deadline));
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		if (gauge->recordings)
+			TRY(recordings_check(gauge->recordings, sides[i]));
 		TRY(job_check(supervisor, jobs[i]));
+	}
 	return NULL;
 }
 
@@ -58,4 +62,12 @@ struct error *pair_run(struct pair *pair, struct supervisor *supervisor, const s
 		return run_sides(pair, supervisor, gauge, order, SIDES, deadline);
 	TRY(run_sides(pair, supervisor, gauge, order, 1, deadline));
 	return run_sides(pair, supervisor, gauge, order + 1, 1, deadline);
+}
+
+struct error *pair_read(const struct pair *pair, const struct gauge *gauge, double values[SIDES])
+{
+	for (enum side side = 0; side < SIDES; side++)
+		TRY(gauge_read(gauge, side, &pair->jobs[side], &pair->counters[side],
+			       &values[side]));
+	return NULL;
 }

@@ -15,7 +15,10 @@ void pair_free(struct pair *pair);
 
 /*
  * One after the other; or together on one CPU, where they take turns every few milliseconds and so
- * meet the same machine. `gauge` may be NULL. Fails as jobs_finish and job_check do.
+ * meet the same machine. Fails as jobs_finish and job_check do.
  */
 MUST_CHECK struct error *pair_run(struct pair *pair, struct supervisor *supervisor,
 				  const struct gauge *gauge, bool together, uint64_t deadline);
+
+MUST_CHECK struct error *pair_read(const struct pair *pair, const struct gauge *gauge,
+				   double values[SIDES]);

@@ -56,8 +56,9 @@ static const char *describe_pairs(struct sheet *sheet, const struct trial *trial
 {
 	size_t pairs = trial->evidence.changes.count;
 
-	return sheet_print(sheet, "%s pair%s in %s, %s%s%s.", label_count(pairs).text,
-			   plural(pairs), label_duration(trial->elapsed).text,
+	return sheet_print(sheet, "%s %spair%s in %s, %s%s%s.", label_count(pairs).text,
+			   trial->options->gauge.recordings ? "recorded " : "", plural(pairs),
+			   label_duration(trial->elapsed).text,
 			   trial->is_together ? "both sides taking turns on one CPU"
 					      : "one side after the other",
 			   trial->why_apart ? " because " : "", trial->why_apart ?: "");
@@ -67,6 +68,8 @@ static const char *describe_prospects(struct sheet *sheet, const struct trial *t
 {
 	double seconds = trial_seconds_needed(trial);
 
+	if (trial->doubt)
+		return trial->doubt;
 	if (isnan(seconds))
 		return sheet_print(sheet,
 				   "Not one pair finished in that time, and a decision takes "

@@ -150,15 +150,13 @@ void sheet_add_changes(struct sheet *sheet, bool is_brief)
 {
 	const struct trial *trial = sheet->outcome->trial;
 	size_t before = sheet->tables.count;
-	bool is_same = true;
+	bool is_same = !trial || gauge_is_sum_of_samples(&trial->options->gauge);
 
 	if (trial && is_mostly_waiting_longer(trial, sheet->outcome->diff)) {
 		vec_push(&sheet->notes, "CPU time does not explain it: the head waits longer, or "
-					"does less in parallel.");
+					"does less in parallel. Add --wall to see where.");
 		return;
 	}
-	if (trial)
-		gauge_sampled_event(&trial->options->gauge, &is_same);
 	for (const struct section *section = sections; section < sections + COUNT_OF(sections);
 	     section++)
 		if (section->is_brief || !is_brief)
@@ -200,6 +198,23 @@ static const char *describe_total(struct sheet *sheet, const struct diff *diff)
 					     : "");
 }
 
+/* So that a change which cannot be proved is not taken for none. */
+static const char *describe_suspect(struct sheet *sheet, const struct diff *diff)
+{
+	const struct diff_row *row = diff->functions.items;
+
+	if (!diff->functions.count || diff_is_significant(row) || row->status == DIFF_INLINED ||
+	    diff_change(row) <= notable_share * diff->whole.cost[SIDE_BASE] ||
+	    diff_change(row) <= diff->threshold * row->cost[SIDE_BASE])
+		return NULL;
+	return sheet_print(
+		sheet, "%s grew most, from %s to %s, but %s.", row->name,
+		cost_text(sheet, row->cost[SIDE_BASE]), cost_text(sheet, row->cost[SIDE_HEAD]),
+		row->status == DIFF_UNSURE
+			? "the machine's speed could explain that"
+			: "that is within sampling noise: record for longer, or with -F 9999");
+}
+
 void sheet_of_diff(struct sheet *sheet)
 {
 	static const struct column columns[] = { { "", COLUMN_WORDS },
@@ -208,6 +223,7 @@ void sheet_of_diff(struct sheet *sheet)
 						 { 0 } };
 	const struct diff *diff = sheet->outcome->diff;
 	struct sheet_table table = { .columns = columns };
+	const char *suspect = describe_suspect(sheet, diff);
 	bool is_significant = false, is_unsure = diff->whole.status == DIFF_UNSURE;
 
 	sheet->headline = describe_total(sheet, diff);
@@ -223,6 +239,8 @@ void sheet_of_diff(struct sheet *sheet)
 	}
 	if (!is_significant)
 		vec_push(&sheet->notes, "No function changed significantly.");
+	if (suspect)
+		vec_push(&sheet->notes, suspect);
 	if (is_unsure)
 		vec_push(
 			&sheet->notes,

@@ -6,6 +6,7 @@
 enum {
 	SHORTEST_SHARED_RUN = 20 * MILLISECOND, /* several of the scheduler's turns */
 	MOST_WAITS = 12,			/* a shell or two, starting a program */
+	MOST_SHARED_KIB = 256 * KIB,		/* two at once must fit in a small container */
 	MOST_LOOKS = 3,
 };
 
@@ -36,6 +37,8 @@ static const char *objection_to_sharing(const struct job *job)
 		return "a command may use several threads or processes";
 	if (job->may_have_written)
 		return "a command may write files";
+	if (job->usage.ru_maxrss > MOST_SHARED_KIB)
+		return "a command needs much memory";
 	if (job_cpu_time(job) < SHORTEST_SHARED_RUN)
 		return "a command is too short to take turns";
 	return job->usage.ru_nvcsw > MOST_WAITS ? "a command waits for something" : NULL;
@@ -113,9 +116,7 @@ static struct error *measure_pair(struct trial *trial)
 
 	pair_init(&pair, options->programs);
 	TRY(run(trial, &pair, trial->is_together));
-	for (enum side side = 0; side < SIDES; side++)
-		TRY(gauge_read(&options->gauge, &pair.jobs[side], &pair.counters[side],
-			       &values[side]));
+	TRY(pair_read(&pair, &options->gauge, values));
 	for (enum side side = 0; side < SIDES; side++)
 		vec_push(&trial->values[side], values[side]);
 	evidence_add(&trial->evidence, values[SIDE_BASE], values[SIDE_HEAD]);
@@ -136,6 +137,29 @@ static struct error *measure(struct trial *trial)
 	return NULL;
 }
 
+/* The same cost every time, and not 0, shows that nothing was left to chance. */
+static bool is_exact(const struct trial *trial)
+{
+	for (enum side side = 0; side < SIDES; side++)
+		vec_each(value, &trial->values[side])
+			if (!*value || *value != trial->values[side].items[0])
+				return false;
+	return true;
+}
+
+/* Runs that tie because too little was measured look like a pass. */
+static const char *doubt_pass(const struct trial *trial)
+{
+	const struct gauge *gauge = &trial->options->gauge;
+
+	if (gauge->recordings && gauge->recordings->has_lost_samples)
+		return "Samples were lost, and growth may hide among them.";
+	if (gauge_is_coarse(gauge, trial_cost(trial, SIDE_BASE)) && !is_exact(trial))
+		return "A run has too few samples or clock ticks of this metric to show growth: "
+		       "give it more work, or sample more finely.";
+	return NULL;
+}
+
 struct error *trial_run(struct trial *trial)
 {
 	trial->evidence.limit = trial->options->limit;
@@ -152,6 +176,8 @@ struct error *trial_run(struct trial *trial)
 	error_free(error);
 	trial->elapsed = sys_now() - trial->began;
 	trial->change = evidence_change(&trial->evidence);
+	if (trial->verdict == VERDICT_PASS && (trial->doubt = doubt_pass(trial)))
+		trial->verdict = VERDICT_INCONCLUSIVE;
 	return NULL;
 }
 
@@ -169,5 +195,7 @@ double trial_seconds_needed(const struct trial *trial)
 {
 	double pairs = evidence_pairs_needed(&trial->evidence) + (double)trial->options->warm_ups;
 
-	return trial->pair_time ? ceil((pairs + MOST_LOOKS) * (double)trial->pair_time / 1e9) : NAN;
+	if (!trial->pair_time || trial->doubt)
+		return NAN;
+	return ceil((pairs + MOST_LOOKS) * (double)trial->pair_time / 1e9);
 }

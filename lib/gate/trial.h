@@ -35,6 +35,7 @@ struct trial {
 	uint64_t pair_time; /* of an average one; 0 if none has finished, even to warm up */
 
 	enum verdict verdict;
+	const char *doubt; /* why it is inconclusive, if more time would not help */
 	struct change change;
 };
 
@@ -44,6 +45,5 @@ void trial_free(struct trial *trial);
 /* What a run of that side costs; NaN if that is not known. The two differ by the change. */
 double trial_cost(const struct trial *trial, enum side side);
 
-/* A guess at the --max-time that would decide. NaN if there is nothing to go by; may be infinite.
- */
+/* A guess at the --max-time that would decide, or NaN. May be infinite. */
 double trial_seconds_needed(const struct trial *trial);

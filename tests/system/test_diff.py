@@ -176,6 +176,15 @@ def test_functions_that_ran_in_the_same_moments_vouch_for_the_machine(bprof):
     assert status((6000, 6000), 300) == "regressed"
 
 
+def test_growth_that_cannot_be_proved_is_still_told(bprof):
+    for count, reason in ((3000, "the machine's speed could"), (100, "that is within sampling")):
+        sides = ({"a": count, "parse": count * tenths // 10, "b": count} for tenths in (10, 13))
+        write(bprof, *(profile_of(side, CPU) for side in sides))
+        text = " ".join(bprof.run("diff", "base", "head").stdout.split())
+        assert re.search(f"parse grew most, from .* but {reason}", text)
+    assert "grew" not in bprof.run("diff", "base", "base").stdout
+
+
 def test_unlike_profiles(bprof):
     timed, cycles = profile_of({"a": 500, "b": 500}, CPU), Metric("cycles", period=3000)
     write(bprof, timed, profile_of({"a": 900, "b": 100}, cycles))

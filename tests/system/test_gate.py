@@ -72,6 +72,25 @@ def test_wall_time_sees_waiting(bprof):
 
 
 @only("user")
+def test_a_shell_runs_both_sides_or_neither(bprof, stages):
+    plain = f"{stages}  0 0 100"
+    direct = gate(bprof, plain, plain, *FAULTS, "--max-regression", 20, status=0)
+    mixed = gate(bprof, plain, f"A=1 {plain}", *FAULTS, "--max-regression", 20, status=0)
+    assert direct["base"] + 20 < mixed["base"]
+
+
+@only("user")
+def test_runs_too_short_to_judge(bprof):
+    limit = ("--max-regression", 1e6, "--warmup", 0)
+    found = gate(bprof, "true", "true", "--metric", "user", *limit, status=3)
+    assert "too few samples or clock ticks" in found["doubt"] and not found["seconds_needed"]
+    found = gate(bprof, "true", "true", *limit, status=0)
+    assert [warning["code"] for warning in found["warnings"]] == ["short-runs"] * (
+        found["base"] < 5e6
+    )
+
+
+@only("user")
 def test_pairs_are_in_random_order_after_a_warm_up(bprof):
     options = (*FAULTS, "--max-regression", "1000", "--warmup", 40)
     pairs = gate(bprof, "printf b >>log", "printf h >>log", *options, status=0)["pairs"]
