@@ -211,8 +211,9 @@ void marks_stop(struct marks *marks)
 	marks->unread.count = 0;
 	mark_sources_close(&marks->sources);
 	if (marks->sources.dropped)
-		profile_warn(profile, "lost-regions", "give the recorder a CPU, and do not stop it",
-			     "%" PRIu64 " regions were left out because the recorder stood still",
+		profile_warn(profile, "lost-regions",
+			     "mark less often, or leave the recorder a CPU",
+			     "%" PRIu64 " regions were left out: the recorder did not keep up",
 			     marks->sources.dropped);
 	if (marks->sources.met_other_version)
 		profile_warn(profile, "unknown-marks",
