@@ -7,6 +7,8 @@
 #include "import/text_input.h"
 #include "symbol/namer.h"
 
+enum { MAX_EVENTS = 4096 };
+
 /* These two look at an input's first bytes. */
 bool perf_data_recognise(struct cursor start);
 bool pprof_recognise(struct cursor start);

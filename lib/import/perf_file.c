@@ -57,7 +57,7 @@ static bool add_event(struct perf_file *file, struct cursor attr)
 {
 	struct perf_event event = { .layout.is_big_endian = file->is_big_endian };
 
-	if (attr.left < PERF_ATTR_SIZE_VER0 || file->events.count == MAX_PERF_EVENTS)
+	if (attr.left < PERF_ATTR_SIZE_VER0 || file->events.count == MAX_EVENTS)
 		return false;
 	event.type = perf_uint(file, &attr, 4);
 	cursor_u32(&attr);

@@ -7,7 +7,7 @@
 #include "import/perf_clock.h"
 #include "record/record.h"
 
-enum { MAX_PERF_EVENTS = 4096, MAX_PERF_SECTION_BYTES = 64 * MIB, MAX_PERF_IDS = 1 << 22 };
+enum { MAX_PERF_SECTION_BYTES = 64 * MIB, MAX_PERF_IDS = 1 << 22 };
 
 /* The records that perf adds to the kernel's. */
 enum perf_record_type {

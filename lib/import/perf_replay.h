@@ -43,8 +43,8 @@ struct perf_replay {
 
 void perf_replay_free(struct perf_replay *replay);
 
-/* For record_order. The record must be one that decodes. */
-void perf_replay_record(void *replay, uint16_t event, struct cursor bytes);
+/* For record_order: `context` is the replay, and `index` the event's. The record must decode. */
+void perf_replay_record(void *context, uint16_t index, struct cursor bytes);
 
 /* Complete the profile, and name it. */
 void perf_replay_finish(struct perf_replay *replay);

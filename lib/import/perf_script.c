@@ -5,6 +5,7 @@
 #include "import/builder.h"
 #include "import/script_line.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #define EXPECTED "make the text with a plain: perf script > FILE"
@@ -321,6 +322,10 @@ struct error *perf_script_read(struct text_input *lines, struct profile *profile
 		} else {
 			take_line(&reader, line);
 		}
+		if (profile->metrics.count > MAX_EVENTS + 1)
+			return error_with_fix(EFBIG, EXPECTED,
+					      "by line %" PRIu64 ", %s has more than %d events",
+					      lines->number, lines->input->name, MAX_EVENTS);
 	}
 	end_sample(&reader);
 	start_at_zero(profile);

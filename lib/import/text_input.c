@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 
@@ -31,7 +32,7 @@ bool looks_like_text(struct cursor start)
 	size_t size = MIN(start.left, 4 * KIB), controls = 0;
 
 	for (size_t i = 0; i < size; i++)
-		controls += start.at[i] < ' ' && !memchr("\t\n\r\f\x1b", start.at[i], 5);
+		controls += start.at[i] < ' ' && !isspace(start.at[i]) && start.at[i] != '\x1b';
 	return find_encoding(start) != ENCODING_UTF8 || controls <= size / 32;
 }
 

@@ -133,6 +133,8 @@ def test_limits(bprof):
     assert (len(stack), stack[0], stack[-1]) == (65537, "[cut]", f"f{69999 % 9}")
     load(bprof, "a;b 1\n" * 20000 + "x" * (17 << 20) + " 1\n")
     bprof.refuses("report", "input", status=2, saying="line 20001 of input is longer than 16 MiB")
+    load(bprof, "".join(f"app 1 1.5: event{n}:\n" for n in range(5000)))
+    bprof.refuses("report", "input", status=2, saying="more than 4096 events")
     comments = gzip.compress((b"#" * 65535 + b"\n") * 256)
     load(bprof, gzip.compress(b"a;b 1\n") + comments * 1000)
     bprof.refuses("report", "input", status=2, saying="more than 500 times")
