@@ -57,6 +57,10 @@ static struct error *build_worktrees(struct contest *contest)
 	struct gate_settings *settings = contest->settings;
 
 	TRY(worktrees_create(&contest->trees, settings->revision));
+	if (contest->trees.is_unchanged)
+		profile_warn(&contest->remarks, "same-sides",
+			     "name the branch that the change is for",
+			     "the checkout does not differ from %s", settings->revision);
 	for (enum side side = 0; side < SIDES; side++) {
 		if (settings->build && side == SIDE_BASE)
 			print_note("building %s (%.12s)", settings->revision,

@@ -62,7 +62,10 @@ static struct error *warm_up_once(struct trial *trial, bool may_share, double *c
 	return NULL;
 }
 
-/* Commands that fight over a port fail together; those that watch the clock do less work. */
+/*
+ * Commands that fight over a port fail together, and those that watch the clock do less work. Those
+ * that live in a cache push each other out of it, at a cost that would dilute the change.
+ */
 static struct error *rehearse_sharing(struct trial *trial, double cpu_time_apart)
 {
 	AUTO(pair_free) struct pair pair;
@@ -76,7 +79,7 @@ static struct error *rehearse_sharing(struct trial *trial, double cpu_time_apart
 		return error;
 	if (error_ignore(error))
 		trial->why_apart = failed_together;
-	else if (ratio < 0.72 || ratio > 1.5)
+	else if (ratio < 0.72 || ratio > 1.25)
 		trial->why_apart = "the commands cost something else side by side";
 	trial->is_together = !trial->why_apart;
 	return NULL;

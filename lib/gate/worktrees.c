@@ -1,5 +1,6 @@
 #include "gate/worktrees.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -10,6 +11,8 @@
 
 static const char find_top[] = "git rev-parse --show-toplevel";
 static const char find_commit[] = "git rev-parse -q --verify --end-of-options \"$1^{commit}\"";
+static const char is_unchanged[] = "[ -z \"$({ git diff-index -p \"$1\" --;"
+				   "git ls-files --others --exclude-standard; } | head -c 1)\" ]";
 static const char add_base[] = GIT "worktree add -q --detach \"$1\" \"$2\"";
 static const char add_head[] =
 	GIT "worktree add -q --detach \"$1\" HEAD &&"
@@ -75,11 +78,26 @@ static struct error *find_checkout(struct worktrees *trees, const char *revision
 	return NULL;
 }
 
+static const char *find_alias(struct worktrees *trees)
+{
+	AUTO_FREE char *path = string_copy(getenv("PWD") ?: "");
+
+	for (char *end = path + strlen(path); end && end > path; end = strrchr(path, '/')) {
+		*end = '\0';
+		if (file_is_same(path, trees->checkout))
+			return arena_string(&trees->arena, path);
+	}
+	return NULL;
+}
+
 struct error *worktrees_create(struct worktrees *trees, const char *revision)
 {
 	AUTO_FREE char *here = getcwd(NULL, 0);
 
 	TRY(find_checkout(trees, revision));
+	trees->alias = find_alias(trees);
+	trees->is_unchanged =
+		!error_ignore(run_git(trees, is_unchanged, trees->commit, NULL, NULL));
 	TRY(scratch_create(&trees->scratch));
 	if (path_within(trees->scratch.path, trees->checkout))
 		return error_with_fix(EINVAL, "set TMPDIR to a folder outside it",
@@ -108,17 +126,24 @@ void worktrees_remove(struct worktrees *trees)
 	arena_free(&trees->arena);
 }
 
+/* The length of the folder's name if the text begins with that, else 0. */
+static size_t folder_at(const char *text, const char *folder)
+{
+	return folder && starts_with(text, folder) && strchr("/ \t\n:'\");&|", text[strlen(folder)])
+		       ? strlen(folder)
+		       : 0;
+}
+
 /* Were a path into the checkout left alone, the gate would compare the head with itself. */
 static const char *redirect(struct worktrees *trees, enum side side, const char *text)
 {
 	AUTO_BUFFER buffer out = { 0 };
-	size_t length = strlen(trees->checkout);
 
 	for (const char *at = text; *at;) {
 		bool begins_path = at == text || strchr(" \t\n=:'\"<>(;&|", at[-1]);
+		size_t length = folder_at(at, trees->checkout) ?: folder_at(at, trees->alias);
 
-		if (begins_path && starts_with(at, trees->checkout) &&
-		    strchr("/ \t\n:'\");&|", at[length])) {
+		if (begins_path && length) {
 			buffer_puts(&out, trees->tops[side]);
 			at += length;
 		} else {

@@ -15,6 +15,8 @@ struct worktrees {
 	struct scratch scratch;
 	struct arena arena;
 	const char *checkout; /* its top folder */
+	const char *alias;    /* the same as $PWD spells it, which may be through links; or NULL */
+	bool is_unchanged;    /* from the base */
 	const char *commit;   /* of the base */
 	const char *tops[SIDES];
 	const char *folders[SIDES]; /* what the current folder is in the checkout */

@@ -218,8 +218,12 @@ def test_git_judges_the_checkout_as_it_is_and_leaves_it_so(bprof):
     (repository.top / "src/new.h").write_text("#define PAGES 1500\n")
     before = repository.state()
     build = ("--build", "gcc -O2 -g -include pages.h s.c -o s")
-    arguments = ("gate", "--json", *FAULTS, "--git", "HEAD", *build, "--", repository.top / "src/s")
-    found = json.loads(bprof.run(*arguments, 0, status=1, under=repository.under).stdout)
+    link = bprof.folder / "link"
+    link.symlink_to(repository.top)
+    arguments = ("gate", "--json", *FAULTS, "--git", "HEAD", *build, "--", link / "src/s", 0)
+    under = (*repository.under, f"PWD={link}/src")
+    found = json.loads(bprof.run(*arguments, status=1, under=under).stdout)
+    assert not found["warnings"]
     assert (found["functions"][0]["name"], found["functions"][0]["file"]) == ("touch", "src/s.c")
     assert repository.state() == before
 
@@ -229,6 +233,17 @@ def test_git_tidies_up_after_errors_and_signals(bprof):
     repository = Repository(bprof)
     before, how = repository.state(), dict(status=2, under=repository.under)
     bprof.refuses("gate", "--git", "nowhere", "true", saying="no commit 'nowhere'", **how)
+    same = (
+        "gate",
+        "--git",
+        "HEAD",
+        "--max-regression",
+        10000,
+        "test",
+        "-f",
+        repository.top / "src/s.c",
+    )
+    assert "does not differ from HEAD" in bprof.run(*same, under=repository.under).stdout
     done = bprof.run("gate", "--git", "HEAD", "--build", "echo no rule; false", "true", **how)
     assert "| no rule" in done.stderr and "the build of the base failed" in done.stderr
 
