@@ -32,9 +32,19 @@ struct perf_event_attr event_attr(const struct event *event)
 
 int event_try_open(struct perf_event_attr *attr, struct subject subject, int cpu, int group_fd)
 {
+	unsigned long flags = subject.kind == SUBJECT_CGROUP ? PERF_FLAG_PID_CGROUP : 0;
+
 	attr->inherit &= subject.kind == SUBJECT_THREAD;
-	return sys->perf_event_open(attr, subject.id, cpu, group_fd,
-				    subject.kind == SUBJECT_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+
+	int fd = sys->perf_event_open(attr, subject.id, cpu, group_fd, flags);
+
+	if (fd >= 0 || errno != EOPNOTSUPP || attr->exclude_guest || attr->exclude_host ||
+	    attr->precise_ip)
+		return fd;
+
+	/* Apple's processors cannot count in virtual machines, and refuse unless told not to. */
+	attr->exclude_guest = 1;
+	return sys->perf_event_open(attr, subject.id, cpu, group_fd, flags);
 }
 
 struct error *event_open(const char *name, struct perf_event_attr *attr, struct subject subject,

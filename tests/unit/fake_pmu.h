@@ -132,7 +132,8 @@ static struct {
 	bool has_watchdog;		 /* which holds one counter */
 	int paranoid;			 /* see fake_set_paranoid */
 	int refusal;			 /* an errno for every perf_event_open */
-	bool forgets_waiting; /* an event is enabled only where it runs, as for threads that end */
+	bool forgets_waiting;  /* an event is enabled only where it runs, as for threads that end */
+	bool counts_only_host; /* as drivers/perf/apple_m1_cpu_pmu.c */
 	size_t sysfs_reads;
 	struct fake_event events[FAKE_DESCRIPTORS]; /* by descriptor */
 	int descriptors;			    /* one past the highest used */
@@ -233,6 +234,8 @@ static inline int fake_check_hardware(const struct perf_event_attr *attr,
 		return ENOENT;
 	if (attr->precise_ip > core->precision ||
 	    (attr->sample_type & PERF_SAMPLE_BRANCH_STACK && !core->has_branch_stack))
+		return EOPNOTSUPP;
+	if (fake.counts_only_host && !attr->exclude_guest)
 		return EOPNOTSUPP;
 	if (attr->precise_ip && !attr->sample_period)
 		return EINVAL;
