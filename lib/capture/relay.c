@@ -5,12 +5,14 @@
  */
 #include "capture/relay.h"
 
+#include "base/file.h"
 #include "base/map.h"
 #include "record/record.h"
 
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -36,6 +38,7 @@ struct relay {
 	struct map layout_of_stream; /* index plus one */
 	VEC(pthread_t) runners;
 	int stop_fd;
+	int poll_fd; /* not the set's own, which stays readable while the recorder has other work */
 	_Atomic(struct parcel *) posted; /* newest first */
 	atomic_size_t backlog;		 /* bytes */
 	VEC(struct arrival) arrivals;
@@ -89,7 +92,7 @@ static void *run(void *context)
 {
 	struct relay *relay = context;
 	struct pollfd watched[] = { { .fd = relay->stop_fd, .events = POLLIN },
-				    { .fd = relay->rings->poll_fd, .events = POLLIN } };
+				    { .fd = relay->poll_fd, .events = POLLIN } };
 
 	/* All of them wake, and the first to get a CPU takes the call. */
 	while (poll(watched, COUNT_OF(watched), -1) < 0 || !watched[0].revents)
@@ -104,6 +107,10 @@ struct relay *relay_new(struct ring_set *rings, const struct profile *profile)
 
 	relay->rings = rings;
 	relay->stop_fd = eventfd(0, EFD_CLOEXEC);
+	relay->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+	vec_each(ring, &rings->rings)
+		epoll_ctl(relay->poll_fd, EPOLL_CTL_ADD, ring->fd,
+			  &(struct epoll_event){ .events = EPOLLIN });
 	vec_each(stream, &profile->streams) {
 		vec_push(&relay->layouts, { .sample_type = stream->sample_type,
 					    .register_mask = stream->register_mask });
@@ -181,6 +188,7 @@ void relay_free(struct relay *relay)
 			pthread_join(*runner, NULL);
 		close(relay->stop_fd);
 	}
+	file_close_at(&relay->poll_fd);
 	collect(relay);
 	vec_each(arrival, &relay->arrivals)
 		discard(relay, arrival->parcel);
