@@ -14,32 +14,42 @@ uint32_t pace_copy_size(uint32_t step)
 	return copy_sizes[step];
 }
 
-size_t pace_ring_size(uint64_t rate, bool copies_stacks)
+size_t pace_ring_size(struct demand demand)
 {
-	return rate * (copy_sizes[copies_stacks ? 0 : SMALLEST_STEP] + SAMPLE_OVERHEAD) / 8;
+	size_t sample = copy_sizes[demand.copies_stacks ? 0 : SMALLEST_STEP] + SAMPLE_OVERHEAD;
+
+	return MAX(demand.rate / 8, 4 * demand.opening) * sample;
 }
 
-struct pace pace_begin(uint64_t rate, bool copies_stacks, size_t ring_size, size_t cpus)
+static uint32_t largest_that_fits(uint32_t step, uint64_t samples, size_t room)
+{
+	while (step < SMALLEST_STEP && samples * copy_sizes[step] > room)
+		step++;
+	return step;
+}
+
+struct pace pace_begin(struct demand demand, size_t ring_size, size_t cpus)
 {
 	/* A ring must last while the recorder waits for a CPU, which is longer with few of them. */
 	uint64_t wait = (cpus > 4 ? 7 : 15) * MILLISECOND;
-	uint64_t backlog = MAX(rate * wait / SECOND, 4);
-	uint32_t step = copies_stacks ? 0 : SMALLEST_STEP;
-
-	while (step < SMALLEST_STEP && backlog * copy_sizes[step] > ring_size)
-		step++;
+	uint32_t first = largest_that_fits(demand.copies_stacks ? 0 : SMALLEST_STEP,
+					   MAX(demand.rate * wait / SECOND, 4), ring_size);
+	uint32_t last = MIN(first + STEPS_AT_HAND - 1, SMALLEST_STEP);
+	uint32_t opening = largest_that_fits(first, demand.opening, ring_size / 4);
+	bool is_fast = demand.rate > HIGH_RATE;
 
 	/* The start is when the recorder has most to do: files to open, and no rule cached. */
-	return (struct pace){ .first_step = step,
-			      .last_step = MIN(step + STEPS_AT_HAND - 1, SMALLEST_STEP),
-			      .step = step + (rate > HIGH_RATE && step < SMALLEST_STEP),
-			      .is_fast = rate > HIGH_RATE,
+	return (struct pace){ .first_step = first,
+			      .last_step = last,
+			      .opening_step = MIN(opening, last),
+			      .step = MIN(MAX(opening, first + is_fast), last),
+			      .is_fast = is_fast,
 			      .calm_needed = SECOND / 4 };
 }
 
 void pace_fix(struct pace *pace, bool next)
 {
-	pace->first_step += next && pace->first_step < pace->last_step;
+	pace->first_step = MIN(MAX(pace->first_step + next, pace->opening_step), pace->last_step);
 	pace->step = pace->last_step = pace->first_step;
 }
 

@@ -6,10 +6,18 @@
 
 #include "base/compiler.h"
 
+/* What some events will write to the ring of a busy CPU. */
+struct demand {
+	uint64_t rate;	  /* samples a second */
+	uint64_t opening; /* samples that come all at once, whenever a thread is new to the CPU */
+	bool copies_stacks;
+};
+
 /* A step is an index into the list of sizes, which falls. */
 struct pace {
 	uint32_t first_step;
 	uint32_t last_step;
+	uint32_t opening_step; /* the first at which a new thread's samples do not crowd the ring */
 	uint32_t step;
 	bool is_fast;
 	uint64_t shallow_since;
@@ -20,12 +28,12 @@ struct pace {
 /* In bytes. */
 uint32_t pace_copy_size(uint32_t step);
 
-/* The ring for one CPU that would suit `rate` samples a second. */
-size_t pace_ring_size(uint64_t rate, bool copies_stacks);
+/* The ring for one CPU that would suit it. */
+size_t pace_ring_size(struct demand demand);
 
-struct pace pace_begin(uint64_t rate, bool copies_stacks, size_t ring_size, size_t cpus);
+struct pace pace_begin(struct demand demand, size_t ring_size, size_t cpus);
 
-/* Keep to one size: the largest, or the next. */
+/* Keep to one size: the largest or the next, but none that new threads would overrun. */
 void pace_fix(struct pace *pace, bool next);
 
 /*

@@ -14,6 +14,9 @@ enum {
 
 	/* A count with a fixed period can come in bursts of any rate; plan for this one. */
 	BURST_RATE = 60000,
+
+	/* The kernel starts at a period of 1, which grows about tenfold with each sample. */
+	SAMPLES_TO_FIND_RATE = 8,
 };
 
 static bool follows_time(const struct event *event)
@@ -21,20 +24,34 @@ static bool follows_time(const struct event *event)
 	return event_is_clock(event) || event_is_cycles(event);
 }
 
-/*
- * AMD's precise sampler gives the address of one moment with the registers of a later one, from
- * which no stack can be unwound.
- */
-static bool add_if_present(struct sampling *plan, const char *name, uint64_t frequency)
+/* Since Alder Lake only one counter is that precise, and the first event never lets go of it. */
+static struct error *add_event(struct sampling *plan, struct event event)
+{
+	TRY(event_probe(&event, true));
+	vec_each(earlier, &plan->events)
+		if (event.most_precise && earlier->precision == HIGHEST_PRECISION)
+			event.precision = MIN(event.precision, HIGHEST_PRECISION - 1);
+	vec_push(&plan->events, event);
+	return NULL;
+}
+
+static bool add_if_present(struct sampling *plan, const char *name, uint64_t frequency,
+			   bool is_precise)
 {
 	struct event event = event_named(name);
 
 	event.frequency = frequency;
-	event.most_precise = !sampling_copies_stacks(plan) || !pmu_find("ibs_op");
-	if (error_ignore(event_probe(&event, true)))
-		return false;
-	vec_push(&plan->events, event);
-	return true;
+	event.most_precise = is_precise;
+	return !error_ignore(add_event(plan, event));
+}
+
+/*
+ * A precise sample has the address from before an instruction, the registers from after it, and a
+ * stack copied later still. That cannot be unwound at a push, pop, call or return.
+ */
+static bool unwinds_a_copy(const struct sampling *plan)
+{
+	return sampling_copies_stacks(plan) || plan->call_graph == CALL_GRAPH_FP;
 }
 
 /*
@@ -43,15 +60,20 @@ static bool add_if_present(struct sampling *plan, const char *name, uint64_t fre
  */
 static struct error *choose_default_events(struct sampling *plan)
 {
-	static const char *const companions[] = { "instructions", "cache-misses", "branch-misses" };
+	uint64_t half_rate = MAX(MIN(plan->frequency, DEFAULT_FREQUENCY) / 2, 1);
 
-	if (!add_if_present(plan, "cycles", 0)) {
-		vec_push(&plan->events, event_named("cpu-clock"));
-		return event_probe(plan->events.items, true);
-	}
-	for (size_t i = 0; !plan->period && i < COUNT_OF(companions); i++)
-		add_if_present(plan, companions[i],
-			       MAX(MIN(plan->frequency, DEFAULT_FREQUENCY) / 2, 1));
+	if (!add_if_present(plan, "cycles", 0, !unwinds_a_copy(plan)))
+		return add_event(plan, event_named("cpu-clock"));
+	if (plan->period)
+		return NULL;
+	add_if_present(plan, "instructions", half_rate, !unwinds_a_copy(plan));
+
+	/* No retiring instruction raises it, yet Intel's driver would accept any precision. */
+	add_if_present(plan, "cache-misses", half_rate, false);
+
+	/* Its line matters more than its callers, and most branches leave the stack alone. */
+	add_if_present(plan, "branch-misses", half_rate, true);
+	plan->companions = plan->events.count - 1;
 	return NULL;
 }
 
@@ -61,8 +83,7 @@ static struct error *add_chosen_event(struct sampling *plan, const struct event 
 		return error_with_fix(EINVAL, "count it with bprof stat -a",
 				      "%s counts for a whole processor, and has no samples",
 				      event->name);
-	vec_push(&plan->events, *event);
-	return event_probe(vec_last(&plan->events), true);
+	return add_event(plan, *event);
 }
 
 uint64_t sampling_fastest_rate(void)
@@ -97,19 +118,27 @@ static void settle_rate(struct event *event, const struct sampling *wish, struct
 	}
 }
 
-uint64_t sampling_expected_rate(const struct sampling *plan)
+static uint64_t expected_rate(const struct event *event)
 {
-	uint64_t rate = 0;
+	if (event->frequency)
+		return event->frequency;
+	if (follows_time(event))
+		return (event_is_clock(event) ? SECOND : 3 * SECOND) / event->period + 1;
+	return BURST_RATE / MIN(event->period, 30);
+}
+
+struct demand sampling_demand(const struct sampling *plan, bool of_companions)
+{
+	struct demand demand = { .copies_stacks = sampling_copies_stacks(plan) };
 
 	vec_each(event, &plan->events) {
-		if (event->frequency)
-			rate += event->frequency;
-		else if (follows_time(event))
-			rate += (event_is_clock(event) ? SECOND : 3 * SECOND) / event->period + 1;
-		else
-			rate += BURST_RATE / MIN(event->period, 30);
+		if (sampling_is_companion(plan, event - plan->events.items) != of_companions)
+			continue;
+		demand.rate += expected_rate(event);
+		if (event->frequency && event_needs_core_pmu(event))
+			demand.opening += SAMPLES_TO_FIND_RATE;
 	}
-	return rate;
+	return demand;
 }
 
 bool sampling_is_exact(const struct sampling *plan)
@@ -252,6 +281,12 @@ struct error *sampling_plan(const struct sampling *wish, uint64_t register_mask,
 		settle_rate(event, wish, profile);
 		TRY(try_in_full(plan, event - plan->events.items, register_mask));
 		add_metric(event, profile);
+		if (event->precision && unwinds_a_copy(plan) && wish->events.count)
+			profile_warn(
+				profile, "precise-stacks",
+				"leave out the modifier p or P, or use --call-graph lbr",
+				"the stack of a precise sample is copied some time after it, so "
+				"its callers may be cut or wrong");
 	}
 	return NULL;
 }

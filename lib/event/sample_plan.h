@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/event.h"
+#include "event/sample_pace.h"
 #include "profile/profile.h"
 
 enum { DEFAULT_FREQUENCY = 999 };
@@ -11,8 +12,14 @@ struct sampling {
 	uint64_t frequency; /* 0: the default, unless there is a period */
 	uint64_t period;
 	enum call_graph call_graph;
-	bool branches; /* each sample of the first event brings the latest branches taken */
+	bool branches;	   /* each sample of the first event brings the latest branches taken */
+	size_t companions; /* of a plan: how many events bprof added behind the first */
 };
+
+static inline bool sampling_is_companion(const struct sampling *plan, size_t index)
+{
+	return index >= plan->events.count - plan->companions;
+}
 
 static inline bool sampling_copies_stacks(const struct sampling *sampling)
 {
@@ -29,8 +36,8 @@ uint64_t sampling_fastest_rate(void);
 MUST_CHECK struct error *sampling_plan(const struct sampling *wish, uint64_t register_mask,
 				       struct profile *profile, struct sampling *plan);
 
-/* Samples a second on a busy CPU. */
-uint64_t sampling_expected_rate(const struct sampling *plan);
+/* That of the companions, or of all the other events. */
+struct demand sampling_demand(const struct sampling *plan, bool of_companions);
 
 /* Whether a fixed period promises that no event goes uncounted. */
 bool sampling_is_exact(const struct sampling *plan);

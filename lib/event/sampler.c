@@ -33,12 +33,14 @@ struct error *sampler_open(struct sampler *sampler, const struct sampling *sampl
 	TRY(sampling_plan(sampling, register_mask, profile, &sampler->sampling));
 	probe_features(sampler);
 
-	uint64_t rate = sampling_expected_rate(&sampler->sampling);
-	bool copies_stacks = sampling_copies_stacks(sampling);
+	struct demand own = sampling_demand(&sampler->sampling, false);
+	struct demand companions = sampling_demand(&sampler->sampling, true);
+	struct ring_set *rings = &sampler->rings;
 
-	TRY(ring_set_open(&sampler->rings, pace_ring_size(rate, copies_stacks)));
-	sampler->pace = pace_begin(rate, copies_stacks, sampler->rings.sample_ring_size,
-				   sampler->rings.cpus.count);
+	TRY(ring_set_open(rings, MAX(pace_ring_size(own), pace_ring_size(companions))));
+	sampler->pace = pace_begin(own, rings->sample_ring_size, rings->cpus.count);
+	sampler->companion_step =
+		pace_begin(companions, rings->sample_ring_size, rings->cpus.count).step;
 
 	/* Switching sizes drops the events in between. */
 	if (sampling_is_exact(&sampler->sampling))
@@ -69,8 +71,10 @@ void sampler_close(struct sampler *sampler)
 size_t sampler_per_thread(const struct sampler *sampler)
 {
 	size_t sizes = sampler->pace.last_step - sampler->pace.first_step + 1;
+	const struct sampling *plan = &sampler->sampling;
 
-	return sampler->rings.cpus.count * (1 + sampler->sampling.events.count * sizes);
+	return sampler->rings.cpus.count * (1 + (plan->events.count - plan->companions) * sizes +
+					    (sampler->skips_companions ? 0 : plan->companions));
 }
 
 /* The events of one subject, CPU and copy size, as they are being opened. */
@@ -79,6 +83,7 @@ struct lineup {
 	uint32_t place;
 	uint32_t step;
 	unsigned watch;
+	bool of_companions;
 	int leader_fd;
 	bool has_pinned;
 };
@@ -94,14 +99,15 @@ static struct perf_event_attr attr_in_lineup(const struct sampler *sampler, stru
 		PERF_FORMAT_TOTAL_TIME_RUNNING | (sampler->has_lost_count ? PERF_FORMAT_LOST : 0);
 	attr.exclude_idle |=
 		lineup->subject.kind != SUBJECT_THREAD && bound->type == PERF_TYPE_SOFTWARE;
-	attr.enable_on_exec =
-		(lineup->watch & WATCH_START_AT_EXEC) && lineup->step == sampler->pace.step;
+	attr.enable_on_exec = (lineup->watch & WATCH_START_AT_EXEC) &&
+			      (lineup->of_companions || lineup->step == sampler->pace.step);
 
 	/* A member waits for its leader. Were it off, the kernel would not check that it fits. */
 	attr.disabled = lineup->leader_fd < 0;
 
 	/* The others may take turns on the hardware's counters; the first must not. */
-	if (event_needs_core_pmu(bound) && lineup->leader_fd < 0 && !lineup->has_pinned)
+	if (event_needs_core_pmu(bound) && lineup->leader_fd < 0 && !lineup->has_pinned &&
+	    !lineup->of_companions)
 		attr.pinned = lineup->has_pinned = true;
 	return attr;
 }
@@ -139,8 +145,13 @@ static struct error *add_event(struct sampler *sampler, struct lineup *lineup, u
 		return error_from_errno("cannot identify the event %s", event->name);
 	vec_push(&sampler->profile->streams, stream);
 
-	/* Only with the largest copy: at the other steps the recorder is short of time already. */
-	if (sampler->bpf_program >= 0 && lineup->step == sampler->pace.first_step)
+	/*
+	 * Only with the largest copy: at the other steps the recorder is short of time already.
+	 * Pages are matched to their sample by its registers, and a precise one has those of
+	 * another time.
+	 */
+	if (sampler->bpf_program >= 0 && lineup->step == sampler->pace.first_step &&
+	    !attr.precise_ip)
 		sys->perf_event_ioctl(fd, PERF_EVENT_IOC_SET_BPF, sampler->bpf_program);
 	return ring_connect(ring_for_samples(&sampler->rings, lineup->place), fd);
 }
@@ -148,8 +159,21 @@ static struct error *add_event(struct sampler *sampler, struct lineup *lineup, u
 static struct error *add_lineup(struct sampler *sampler, struct lineup lineup)
 {
 	for (uint32_t metric = 1; metric <= sampler->sampling.events.count; metric++)
-		TRY(add_event(sampler, &lineup, metric));
+		if (sampling_is_companion(&sampler->sampling, metric - 1) == lineup.of_companions)
+			TRY(add_event(sampler, &lineup, metric));
 	return NULL;
+}
+
+static struct error *add_lineups(struct sampler *sampler, struct subject subject, uint32_t place,
+				 unsigned watch)
+{
+	struct lineup lineup = { subject, place, sampler->pace.first_step, watch, .leader_fd = -1 };
+
+	for (; lineup.step <= sampler->pace.last_step; lineup.step++)
+		TRY(add_lineup(sampler, lineup));
+	lineup.step = sampler->companion_step;
+	lineup.of_companions = true;
+	return sampler->skips_companions ? NULL : add_lineup(sampler, lineup);
 }
 
 static struct error *add_tracker(struct sampler *sampler, struct subject subject, size_t place,
@@ -170,13 +194,9 @@ static struct error *add_tracker(struct sampler *sampler, struct subject subject
 
 struct error *sampler_add(struct sampler *sampler, struct subject subject, unsigned watch)
 {
-	const struct pace *pace = &sampler->pace;
-
 	for (size_t place = 0; (watch & WATCH_SAMPLES) && place < sampler->rings.cpus.count;
 	     place++)
-		for (uint32_t step = pace->first_step; step <= pace->last_step; step++)
-			TRY(add_lineup(sampler, (struct lineup){ subject, place, step, watch,
-								 .leader_fd = -1 }));
+		TRY(add_lineups(sampler, subject, place, watch));
 
 	/* Last, so that news of a fork comes only from a thread whose samplers are in place. */
 	for (size_t place = 0; place < sampler->rings.cpus.count; place++)
@@ -194,9 +214,11 @@ static void apply_switches(const struct sampler *sampler)
 	for (size_t i = 0; i < count; i++) {
 		const struct sampler_event *event =
 			&sampler->events.items[step < sampler->previous_step ? count - 1 - i : i];
-		bool is_on = sampler->is_on && event->size_step == step;
+		bool is_current = event->size_step == step ||
+				  sampling_is_companion(&sampler->sampling, event->metric - 1);
+		bool is_on = sampler->is_on && is_current;
 
-		if (event->size_step == step || event->size_step == sampler->previous_step)
+		if (is_current || event->size_step == sampler->previous_step)
 			sys->perf_event_ioctl(
 				event->fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
 				0);

@@ -4,6 +4,7 @@
  *
  * The size of the stack copy is fixed when an event is opened, and a later event would miss the
  * children that exist by then. So each event is opened in several sizes, of which one is on.
+ * Companions have just one size: every thread that the program starts pays for each event.
  */
 #pragma once
 
@@ -31,6 +32,8 @@ struct sampler {
 
 	struct pace pace;
 	uint32_t previous_step;
+	uint32_t companion_step;
+	bool skips_companions; /* set before sampler_add: their metrics are then not measured */
 	bool is_on;
 	bool step_is_fresh;
 };

@@ -3,8 +3,12 @@
 #include "unit.h"
 
 #include "analyze/branch_sites.h"
+#include "base/file.h"
 #include "capture/recorder.h"
 #include "fake_pmu.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 
 struct trial {
 	struct profile profile;
@@ -59,7 +63,21 @@ static void assert_refused(const struct trial *trial, const char *cause)
 	assert_non_null(trial->error->fix);
 }
 
-TEST(intel_samples_precisely_and_with_companions)
+static void assert_precisions(const struct trial *trial, const char *digits)
+{
+	for (uint32_t metric = 1; digits[metric - 1]; metric++)
+		assert_int_equal(opened(trial, metric, 0)->attr.precise_ip,
+				 digits[metric - 1] - '0');
+}
+
+static void assert_only_warning(const struct trial *trial, const char *code)
+{
+	assert_int_equal(trial->profile.warnings.count, 1);
+	assert_string_equal(profile_text(&trial->profile, trial->profile.warnings.items->code),
+			    code);
+}
+
+TEST(cycles_come_with_companions)
 {
 	TRIAL trial;
 
@@ -68,16 +86,70 @@ TEST(intel_samples_precisely_and_with_companions)
 	assert_metrics(&trial, "cycles instructions cache-misses branch-misses");
 	for (uint32_t metric = 1; metric <= 4; metric++) {
 		const struct perf_event_attr *attr = &opened(&trial, metric, 3)->attr;
-		size_t registers = 8 + 8 * __builtin_popcountll(attr->sample_regs_user);
 
-		assert_int_equal(attr->precise_ip, 3);
 		assert_int_equal(attr->pinned, metric == 1);
 		assert_int_equal(attr->sample_freq, metric == 1 ? 999 : 499);
+	}
+	assert_int_equal(trial.sampler.events.count, FAKE_CPUS * (3 + 3));
+	assert_int_equal(sampler_per_thread(&trial.sampler),
+			 trial.sampler.events.count + trial.sampler.trackers.count);
+	assert_int_equal(trial.profile.warnings.count, 0);
+}
 
-		/* Header, ids, period, the longest call chain and the copy's two sizes. */
-		assert_true(48 + 8 * (PERF_MAX_STACK_DEPTH + 9) + 2 * registers + 16 +
-				    attr->sample_stack_user <=
-			    UINT16_MAX);
+TEST(precision_gives_way_to_whole_stacks)
+{
+	const char *const precisions[] = { [CALL_GRAPH_AUTO] = "0003",
+					   [CALL_GRAPH_DWARF] = "0003",
+					   [CALL_GRAPH_FP] = "0003",
+					   [CALL_GRAPH_LBR] = "3202",
+					   [CALL_GRAPH_NONE] = "3202" };
+
+	for (size_t mode = 0; mode < COUNT_OF(precisions); mode++) {
+		TRIAL trial;
+
+		fake_play(&fake_intel);
+		begin(&trial, NULL, (struct sampling){ .call_graph = mode });
+		assert_precisions(&trial, precisions[mode]);
+	}
+}
+
+TEST(precision_on_request_takes_the_one_best_counter_once_and_warns)
+{
+	TRIAL trial;
+
+	fake_play(&fake_intel);
+	begin(&trial, "cycles:P,branches:P", (struct sampling){ 0 });
+	assert_precisions(&trial, "32");
+	assert_only_warning(&trial, "precise-stacks");
+
+	const struct perf_event_attr *attr = &opened(&trial, 1, 0)->attr;
+	size_t registers = 8 + 8 * __builtin_popcountll(attr->sample_regs_user);
+
+	/* Header, ids, period, the longest call chain and the copy's two sizes. */
+	assert_true(48 + 8 * (PERF_MAX_STACK_DEPTH + 9) + 2 * registers + 16 +
+			    attr->sample_stack_user <=
+		    UINT16_MAX);
+}
+
+/* A user's ring on a machine with many CPUs is half a megabyte. */
+TEST(the_first_samples_of_a_thread_do_not_crowd_the_ring)
+{
+	TRIAL trial;
+
+	fake_play(&fake_intel);
+	begin(&trial, NULL, (struct sampling){ 0 });
+	for (size_t ring = 512 * KIB; ring <= 32 * MIB; ring *= 2) {
+		struct pace own =
+			pace_begin(sampling_demand(&trial.sampler.sampling, false), ring, 16);
+		struct pace others =
+			pace_begin(sampling_demand(&trial.sampler.sampling, true), ring, 16);
+
+		assert_int_equal(pace_copy_size(own.first_step), 65528);
+		assert_true(8 * (pace_copy_size(own.step) + 3 * pace_copy_size(others.step)) <=
+			    ring / 2);
+		assert_true(ring < 8 * MIB || (!own.step && !others.step));
+		pace_fix(&own, false);
+		assert_int_equal(pace_copy_size(own.step), ring < 2 * MIB ? 16384 : 65528);
 	}
 }
 
@@ -93,19 +165,26 @@ TEST(a_fixed_period_or_a_named_event_comes_alone)
 	assert_int_equal(opened(&by_name, 1, 0)->attr.precise_ip, 0);
 }
 
-TEST(amd_gives_up_precision_for_whole_stacks)
+TEST(what_a_processor_lacks_is_left_out)
 {
-	TRIAL unwound, by_frame_pointers;
+	TRIAL trial;
 
 	fake_play(&fake_amd);
-	fake.machine.cores[0].precision = 2;
 	fake.machine.cores[0].lacks |= FAKE_LACKS(CACHE_MISSES);
-	fake_write(FAKE_DEVICES "ibs_op", "type", "11");
-	begin(&unwound, NULL, (struct sampling){ 0 });
-	begin(&by_frame_pointers, NULL, (struct sampling){ .call_graph = CALL_GRAPH_FP });
-	assert_metrics(&unwound, "cycles instructions branch-misses");
-	assert_int_equal(opened(&unwound, 1, 0)->attr.precise_ip, 0);
-	assert_int_equal(opened(&by_frame_pointers, 1, 0)->attr.precise_ip, 2);
+	begin(&trial, NULL, (struct sampling){ .call_graph = CALL_GRAPH_NONE });
+	assert_metrics(&trial, "cycles instructions branch-misses");
+	assert_precisions(&trial, "000");
+}
+
+TEST(a_processor_that_cannot_count_guests_is_still_used)
+{
+	TRIAL trial;
+
+	fake_play(&fake_arm_hybrid);
+	fake.counts_only_host = true;
+	begin(&trial, NULL, (struct sampling){ 0 });
+	assert_metrics(&trial, "cycles instructions cache-misses branch-misses");
+	assert_true(opened(&trial, 1, 3)->attr.exclude_guest);
 }
 
 TEST(both_kinds_of_core_feed_one_metric)
@@ -203,9 +282,24 @@ TEST(no_counter_at_all_is_said)
 	fake.has_watchdog = true;
 	begin(&trial, "cycles", (struct sampling){ .call_graph = CALL_GRAPH_FP });
 	count_gaps(&trial);
-	assert_int_equal(trial.profile.warnings.count, 1);
-	assert_string_equal(profile_text(&trial.profile, trial.profile.warnings.items->code),
-			    "counter-taken");
+	assert_only_warning(&trial, "counter-taken");
+}
+
+TEST(skipped_companions_are_not_measured)
+{
+	TRIAL trial;
+
+	fake_play(&fake_intel);
+	begin(&trial, NULL, (struct sampling){ .call_graph = CALL_GRAPH_FP });
+	sampler_stop(&trial.sampler);
+	trial.sampler.skips_companions = true;
+	assert_succeeds(sampler_add(&trial.sampler, THREAD(0), WATCH_SAMPLES));
+	assert_int_equal(sampler_per_thread(&trial.sampler), 2 * FAKE_CPUS);
+	count_gaps(&trial);
+	for (uint32_t metric = 1; metric <= 4; metric++)
+		assert_int_equal(trial.profile.metrics.items[metric].missed_ppm,
+				 metric == 1 ? 0 : 1000000);
+	assert_only_warning(&trial, "no-companions");
 }
 
 TEST(branch_records_are_asked_for_or_refused)
@@ -329,21 +423,56 @@ TEST(recorded_branches_are_tallied_by_instruction)
 	assert_int_equal(found.sites.items[1].mispredicted, 0);
 }
 
+static bool is_asleep(pid_t tid)
+{
+	AUTO_BUFFER buffer status = { 0 };
+
+	return strstr(proc_read(&status, "/proc/%d/status", tid), "(sleeping)");
+}
+
+TEST(the_relay_sleeps_while_the_recorder_has_other_work)
+{
+	AUTO(recorder_close) struct recorder recorder = { 0 };
+	AUTO_CLOSE int unread = eventfd(1, EFD_CLOEXEC);
+
+	open_on_self(&recorder, CALL_GRAPH_NONE);
+	epoll_ctl(recorder.sampler.rings.poll_fd, EPOLL_CTL_ADD, unread,
+		  &(struct epoll_event){ .events = EPOLLIN });
+	recorder.relay = relay_new(&recorder.sampler.rings, &recorder.profile);
+	relay_match(recorder.relay, 16);
+
+	/* This thread is the first of the two. */
+	AUTO_VEC int_vec tids = { 0 };
+
+	proc_threads(getpid(), &tids);
+	assert_int_equal(tids.count, 2);
+	for (int tries = 0; !is_asleep(tids.items[1]); tries++) {
+		assert_true(tries < 10000);
+		usleep(1000);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(intel_samples_precisely_and_with_companions),
+		cmocka_unit_test(cycles_come_with_companions),
+		cmocka_unit_test(precision_gives_way_to_whole_stacks),
+		cmocka_unit_test(precision_on_request_takes_the_one_best_counter_once_and_warns),
+		cmocka_unit_test(the_first_samples_of_a_thread_do_not_crowd_the_ring),
 		cmocka_unit_test(a_fixed_period_or_a_named_event_comes_alone),
-		cmocka_unit_test(amd_gives_up_precision_for_whole_stacks),
+		cmocka_unit_test(what_a_processor_lacks_is_left_out),
+		cmocka_unit_test(a_processor_that_cannot_count_guests_is_still_used),
 		cmocka_unit_test(both_kinds_of_core_feed_one_metric),
 		cmocka_unit_test(an_event_of_one_kind_of_core_stays_there),
 		cmocka_unit_test(a_group_is_opened_as_one),
 		cmocka_unit_test(a_group_too_large_for_the_processor_is_refused),
 		cmocka_unit_test(companions_that_share_a_counter_know_what_they_missed),
 		cmocka_unit_test(no_counter_at_all_is_said),
+		cmocka_unit_test(skipped_companions_are_not_measured),
 		cmocka_unit_test(branch_records_are_asked_for_or_refused),
 		cmocka_unit_test(recorded_calls_are_a_stack_that_is_whole_only_at_its_root),
 		cmocka_unit_test(recorded_branches_are_tallied_by_instruction),
+		cmocka_unit_test(the_relay_sleeps_while_the_recorder_has_other_work),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
