@@ -65,10 +65,10 @@ def test_limit_decides_between_pass_and_fail(bprof, stages):
 
 @only("user")
 def test_wall_time_sees_waiting(bprof):
-    arguments = ("--base", "true", "--head", "sleep 0.05", "--metric", "wall", "-o", "r.json")
+    arguments = ("--base", "true", "--head", "sleep 0.03", "--metric", "wall", "-o", "r.json")
     assert bprof.run("gate", *arguments, status=1).stdout.startswith("FAIL: wall +")
     found = json.loads((bprof.folder / "r.json").read_text())
-    assert found["pairing"] == "apart" and min(head for _, head in found["runs"]) >= 0.05e9
+    assert found["pairing"] == "apart" and min(head for _, head in found["runs"]) >= 0.03e9
 
 
 @only("user")
@@ -109,6 +109,7 @@ def test_sides_share_a_cpu_only_if_they_cannot_collide(bprof, stages):
         return " ".join(bprof.run("gate", *arguments).stdout.split())
 
     assert "because a command may write files" in pairing("echo done >file")
+    assert "much memory" in pairing(f"[ ! -p /dev/stdout ] || exec {stages} 0 0 66000")
     assert "several threads" in pairing("[ ! -p /dev/stdout ] || sleep 0.15 | sleep 0.15")
 
     # A machine that is very fast, or erratic, may keep even this one apart.
@@ -233,16 +234,7 @@ def test_git_tidies_up_after_errors_and_signals(bprof):
     repository = Repository(bprof)
     before, how = repository.state(), dict(status=2, under=repository.under)
     bprof.refuses("gate", "--git", "nowhere", "true", saying="no commit 'nowhere'", **how)
-    same = (
-        "gate",
-        "--git",
-        "HEAD",
-        "--max-regression",
-        10000,
-        "test",
-        "-f",
-        repository.top / "src/s.c",
-    )
+    same = ("gate", "--git", "HEAD", "--max-regression", 10000, "true")
     assert "does not differ from HEAD" in bprof.run(*same, under=repository.under).stdout
     done = bprof.run("gate", "--git", "HEAD", "--build", "echo no rule; false", "true", **how)
     assert "| no rule" in done.stderr and "the build of the base failed" in done.stderr
