@@ -8,6 +8,7 @@
 enum {
 	COUNTER_FREQUENCY = 499,
 	MOST_PASSES = 4,
+	RESERVED_DESCRIPTORS = 32,
 	MOST_HARDWARE_EVENTS = 4096, /* each is copied for every new thread */
 };
 
@@ -249,15 +250,24 @@ static void add_thread(struct accounts *accounts, pid_t tid)
 				accounts->open &= ~BIT(tally);
 }
 
+/* The marks, the binaries and the results need descriptors too, and matter more. */
+static size_t descriptors_to_spare(void)
+{
+	AUTO_VEC int_vec open = { 0 };
+	size_t limit = sys_raise_file_limit();
+
+	proc_list(&open, "/proc/self/fd");
+	return limit - MIN(limit, open.count + RESERVED_DESCRIPTORS);
+}
+
 static uint32_t choose_tallies(const struct recorder *recorder, size_t threads)
 {
 	const struct counters *counters = &recorder->counters;
-	bool affords_hardware =
-		threads * recorder->sampler.rings.cpus.count * counters->tallies.count <=
-		MOST_HARDWARE_EVENTS;
+	size_t each = threads * recorder->sampler.rings.cpus.count, room = descriptors_to_spare();
+	bool affords_hardware = each * counters->tallies.count <= MIN(room, MOST_HARDWARE_EVENTS);
 	uint32_t chosen = 0;
 
-	for (size_t i = 0; i < MIN(counters->tallies.count, MOST_TALLIES); i++) {
+	for (size_t i = 0; each <= room && i < MIN(counters->tallies.count, MOST_TALLIES); i++) {
 		const struct tally *tally = &counters->tallies.items[i];
 
 		if (!tally->refusal && (!strcmp(tally->event.name, "page-faults") ||

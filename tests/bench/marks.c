@@ -1,15 +1,17 @@
 /*
  * What regions cost, and how true they are.
- * "cost" prints the nanoseconds of the first mark, of a pair of marks, and of two looks at the
- * clock. "brief" alternates regions of 100 microseconds with other work, and prints their true
- * time.
+ * cost:  prints the nanoseconds of the first mark, of a pair, and of two looks at the clock.
+ * brief: alternates regions of 100 microseconds with other work, and prints their true time.
  */
 #include <bprof.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
 
-enum { PAIRS = 5000000, BRIEF_REGIONS = 20000, BRIEF = 100000 };
+enum { PAIRS = 3000000, BRIEF_REGIONS = 20000, BRIEF = 100000 };
+
+/* In nanoseconds. A longer gap between two looks at the clock is another task's turn on the CPU. */
+enum { LONGEST_GAP = 200000 };
 
 static inline __attribute__((always_inline)) long now(void)
 {
@@ -42,11 +44,13 @@ static void cost(void)
 
 static __attribute__((noinline)) long inside(void)
 {
-	long began = now(), time;
+	long spent = 0;
 
-	while ((time = now()) < began + BRIEF)
-		;
-	return time - began;
+	for (long before = now(), time; spent < BRIEF; before = time) {
+		time = now();
+		spent += time - before < LONGEST_GAP ? time - before : 0;
+	}
+	return spent;
 }
 
 static __attribute__((noinline)) void outside(void)

@@ -72,6 +72,18 @@ def test_times_and_counters_are_the_regions_own(bprof, program):
         assert kernel["counters"]["instructions"] is None
 
 
+@only("user")
+def test_what_there_are_no_descriptors_for_is_not_measured(bprof, program):
+    def few_files():
+        limit = 45 + 4 * os.cpu_count()  # enough for the sampler and the counters
+        resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
+
+    play(bprof, program, "simple", preexec_fn=few_files)
+    work = results(bprof, "work")
+    assert works(work) == {"inside"} and "estimated-times" in work.warnings()
+    assert work.json()["counters"]["page-faults"] is None
+
+
 @only("sanitized")
 def test_region_has_the_threads_that_it_starts_and_only_while_it_is_open(bprof, program):
     play(bprof, program, "pool")
