@@ -104,13 +104,13 @@ def test_sides_share_a_cpu_only_if_they_cannot_collide(bprof, stages):
     if not all(Path("/proc/thread-self", name).exists() for name in ("children", "io")):
         pytest.skip("this kernel does not show what a process starts and writes")
 
-    def pairing(command):
-        arguments = ("--base", command, "--head", command, "--max-regression", 10000)
+    def pairing(command, head=None):
+        arguments = ("--base", command, "--head", head or command, "--max-regression", 10000)
         return " ".join(bprof.run("gate", *arguments).stdout.split())
 
     assert "because a command may write files" in pairing("echo done >file")
-    assert "much memory" in pairing(f"[ ! -p /dev/stdout ] || exec {stages} 0 0 66000")
-    assert "several threads" in pairing("[ ! -p /dev/stdout ] || sleep 0.15 | sleep 0.15")
+    assert "much memory" in pairing(f"[ ! -p /dev/stdout ] || exec {stages} 0 0 66000", "true")
+    assert "several threads" in pairing("[ ! -p /dev/stdout ] || sleep 0.15 | sleep 0.15", "true")
 
     # A machine that is very fast, or erratic, may keep even this one apart.
     assert re.search("taking turns|too short|cost something", pairing(f"{stages} 40 >/dev/null"))
