@@ -8,8 +8,8 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from bench_results import large_profile, megabytes
-from measure import BPROF, ROOT, Figures, interleave, output, print_row, ratios, run
+from bench_results import in_folder, large_profile
+from measure import BPROF, ROOT, Figures, interleave, output, print_row, ratios
 
 sys.path.append(str(ROOT / "tests/system"))
 
@@ -68,13 +68,13 @@ ACTIONS = {
 
 
 def use_page(browser: Browser, scale: int, figures: Figures) -> None:
-    is_drawn = "!document.body.ariaBusy"
-    figures[f"{scale} draw"].append(time_to_draw(browser, f"{scale}.html", is_drawn))
+    page, picture = (in_folder(scale, name) for name in ("report.html", "flamegraph.svg"))
+    figures[f"{scale} draw"].append(time_to_draw(browser, page, "!document.body.ariaBusy"))
     for name, action in ACTIONS.items():
         graph, panels = times_to_react(browser, action)
         figures[f"{scale} {name}"].append(graph)
         figures[f"{scale} {name} panels"].append(panels)
-    figures[f"{scale} svg"].append(time_to_draw(browser, f"{scale}.svg", "true"))
+    figures[f"{scale} svg"].append(time_to_draw(browser, picture, "true"))
 
 
 def use_speedscope(browser: Browser, figures: Figures) -> None:
@@ -85,22 +85,19 @@ def use_speedscope(browser: Browser, figures: Figures) -> None:
     figures["speedscope"].append(time_to_draw(browser, SPEEDSCOPE, is_read, fragment))
 
 
-def export_all() -> None:
-    for scale in (1, 10):
-        for name in ("html", "svg"):
-            run(BPROF, "export", "--format", name, "-o", f"{scale}.{name}", large_profile(scale))
+def export_for_speedscope() -> None:
     folded = output(BPROF, "export", "--format", "folded", large_profile(1))
     encoded = json.dumps(base64.b64encode(folded.encode()).decode())
     Path("stacks.js").write_text(f'speedscope.loadFileFromBase64("stacks.txt", {encoded})')
 
 
 def bench_pages(rounds: int) -> None:
-    export_all()
+    export_for_speedscope()
     browser = Browser()
     figures: Figures = defaultdict(list)
     steps = [functools.partial(use_page, browser, scale, figures) for scale in (1, 10)]
     try:
-        interleave(rounds, [*steps, functools.partial(use_speedscope, browser, figures)])
+        interleave(min(rounds, 3), [*steps, functools.partial(use_speedscope, browser, figures)])
     finally:
         browser.driver.quit()
 
@@ -109,9 +106,6 @@ def bench_pages(rounds: int) -> None:
         verdict = f" (limit {limit} ms: {'met' if once <= limit else 'missed'})" * bool(limit)
         print_row(what, f"{once:.0f} ms{verdict}; at ten times the size, {tenfold:.0f} ms")
 
-    for what, name in (("report.html", "html"), ("flamegraph.svg", "svg")):
-        sizes = f"{megabytes(f'1.{name}')}; at ten times the size, {megabytes(f'10.{name}')}"
-        print_row(f"{what}, a million samples in 100,000 stacks", sizes)
     print_times("the page: open and draw", "draw", limit=1000)
     ratio = statistics.median(ratios(figures, "1 draw", "speedscope"))
     print_row("the same beside speedscope, reading the folded stacks", f"{ratio:.2f}× its time")

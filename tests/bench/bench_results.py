@@ -2,15 +2,11 @@
 
 import functools
 import statistics
-import sys
+import subprocess
 from collections import defaultdict
 from pathlib import Path
 
-from measure import BPROF, ROOT, Figures, interleave, print_row, run
-
-sys.path.append(str(ROOT / "tests/system"))
-
-from synthetic import random_profile  # noqa: E402
+from measure import BPROF, ROOT, Figures, interleave, output, print_row, run
 
 FORMATS = "svg html pprof speedscope firefox callgrind d3 json bprof".split()
 
@@ -18,8 +14,23 @@ FORMATS = "svg html pprof speedscope firefox callgrind d3 json bprof".split()
 @functools.cache
 def large_profile(scale: int = 1) -> str:
     """A million samples in 100,000 distinct stacks, times the scale. Returns the file's name."""
-    profile = random_profile(seed=1, samples=scale * 10**6, stacks=scale * 10**5)
-    return str(profile.write(f"large-{scale}.data"))
+    generator, name = "build/tests/bench/large", f"large-{scale}.data"
+    output("make", "-C", str(ROOT), generator)
+    with open(name, "wb") as file:
+        command = [str(ROOT / generator), str(scale * 10**6), str(scale * 10**5)]
+        subprocess.run(command, stdout=file, check=True)
+    return name
+
+
+def write_folder(scale: int) -> list[str]:
+    return [BPROF, "report", "--dir", f"folder-{scale}", large_profile(scale)]
+
+
+def in_folder(scale: int, name: str) -> str:
+    """A file of the large profile's results folder, which the benchmarks share."""
+    if not Path(f"folder-{scale}").exists():
+        run(*write_folder(scale))
+    return f"folder-{scale}/{name}"
 
 
 def export(name: str, scale: int) -> list[str]:
@@ -48,8 +59,8 @@ def bench_folder(rounds: int) -> None:
     commands = {}
     for scale in (1, 10):
         commands[f"folded {scale}"] = export("folded", scale)
-        commands[f"folder {scale}"] = [BPROF, "report", "--dir", f"x{scale}", large_profile(scale)]
-    seconds, memory = measure(rounds, commands)
+        commands[f"folder {scale}"] = write_folder(scale)
+    seconds, memory = measure(min(rounds, 3), commands)
     median = {name: statistics.median(times) for name, times in seconds.items()}
     for scale in (1, 10):
         folder, folded = median[f"folder {scale}"], median[f"folded {scale}"]
@@ -59,10 +70,11 @@ def bench_folder(rounds: int) -> None:
             verdict = "met" if folder <= 2 * folded + 1 else "missed"
             print_row("its limit, twice folded plus a second", f"{2 * folded + 1:.2f} s: {verdict}")
         for name in ("flamegraph.svg", "report.html"):
-            print_row(f"{name}, {size}", megabytes(f"x{scale}/{name}"))
+            print_row(f"{name}, {size}", megabytes(in_folder(scale, name)))
     print_row(
         "results folder for ten times the profile",
-        f"{median['folder 10'] / median['folder 1']:.1f}× the time, "
+        f"{median['folder 10'] / median['folder 1']:.1f}× the time "
+        f"(folded: {median['folded 10'] / median['folded 1']:.1f}×), "
         f"{max(memory['folder 10']) / max(memory['folder 1']):.1f}× the memory "
         f"({max(memory['folder 10']):.0f} MB)",
     )
