@@ -9,6 +9,7 @@
 enum weighing { WEIGH_AS_USUAL, WEIGH_SAMPLES, WEIGH_VALUE };
 
 struct debug_search;
+struct flame_stacks;
 
 /* All zeros are the defaults. */
 struct export_options {
@@ -17,6 +18,7 @@ struct export_options {
 	struct flame_options flame;
 	const struct debug_search *search; /* for source files; NULL: where they were built */
 	const struct view *baseline; /* if set, show the change from it; it has its own profile */
+	const struct flame_stacks *stacks; /* if set, made for this view and these options */
 };
 
 /*

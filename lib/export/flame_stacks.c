@@ -174,6 +174,21 @@ static void add_grouped_samples(struct builder *builder, enum grouping by, id_ve
 	}
 }
 
+/* In the order of the stacks, as that of the samples would leap about in memory. */
+static void add_samples(struct builder *builder, id_vec *nodes)
+{
+	const struct profile *profile = builder->view->profile;
+	AUTO_FREE bool *is_sampled = NEW_ARRAY(bool, profile->stacks.count);
+
+	vec_each(sample, &profile->samples)
+		is_sampled[sample->stack] = true;
+	for (uint32_t stack = 1; stack < profile->stacks.count; stack++)
+		if (is_sampled[stack])
+			add_stack(builder, 0, stack);
+	for (size_t i = 0; i < nodes->count; i++)
+		nodes->items[i] = builder->placings.items[profile->samples.items[i].stack].node;
+}
+
 static void add_profile(struct flame_stacks *stacks, bool is_baseline, enum grouping by)
 {
 	struct builder builder = { stacks, is_baseline ? stacks->baseline : stacks->view,
@@ -188,8 +203,7 @@ static void add_profile(struct flame_stacks *stacks, bool is_baseline, enum grou
 	if (by != BY_NOTHING)
 		add_grouped_samples(&builder, by, nodes);
 	else
-		for (size_t i = 0; i < nodes->count; i++)
-			nodes->items[i] = add_stack(&builder, 0, profile->samples.items[i].stack);
+		add_samples(&builder, nodes);
 	vec_free(&builder.row_of_function);
 	vec_free(&builder.site_of_location);
 	vec_free(&builder.placings);
@@ -199,6 +213,11 @@ static void add_profile(struct flame_stacks *stacks, bool is_baseline, enum grou
 void flame_stacks_build(struct flame_stacks *stacks, const struct view *view,
 			const struct export_options *options)
 {
+	if (options->stacks) {
+		*stacks = *options->stacks;
+		stacks->is_borrowed = true;
+		return;
+	}
 	*stacks = (struct flame_stacks){ .view = view, .baseline = options->baseline };
 
 	/* No real key can equal these. */
@@ -208,10 +227,13 @@ void flame_stacks_build(struct flame_stacks *stacks, const struct view *view,
 	add_profile(stacks, false, options->by);
 	if (options->baseline)
 		add_profile(stacks, true, options->by);
+	row_index_free(&stacks->nodes.index);
 }
 
 void flame_stacks_free(struct flame_stacks *stacks)
 {
+	if (stacks->is_borrowed)
+		return;
 	vec_free(&stacks->functions);
 	strings_free(&stacks->function_keys);
 	table_free(&stacks->sites);

@@ -48,9 +48,10 @@ struct flame_stacks {
 	TABLE(struct flame_node) nodes;
 	id_vec node_of_sample;
 	id_vec node_of_baseline_sample;
+	bool is_borrowed;
 };
 
-/* Covers the samples of every metric. */
+/* Covers the samples of every metric. It borrows the stacks of the options, if they have any. */
 void flame_stacks_build(struct flame_stacks *stacks, const struct view *view,
 			const struct export_options *options);
 void flame_stacks_free(struct flame_stacks *stacks);

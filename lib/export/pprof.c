@@ -42,9 +42,7 @@ struct encoder {
 	uint64_t last_id;    /* mappings, locations and functions draw on one series */
 };
 
-/* Samples that differ only in their time and metric are one row. */
-struct row_key {
-	uint32_t stack;
+struct label_key {
 	uint32_t thread;
 	uint32_t region;
 };
@@ -53,11 +51,13 @@ struct row_key {
 struct source {
 	const struct view *view;
 	bool is_baseline;
-	id_vec columns; /* by metric: the column plus one, or 0 if it has none */
-	TABLE(struct row_key) rows;
-	u64_vec values;			/* by row and column */
-	TABLE(struct row_key) labelled; /* without stacks */
-	struct strings labels;		/* of each of those, encoded */
+	id_vec columns;	 /* by metric: the column plus one, or 0 if it has none */
+	id_vec by_stack; /* the samples that have a column, sorted */
+	id_vec starts;	 /* by stack, and one more: where its samples begin among those */
+	TABLE(struct label_key) labelled;
+	struct strings labels; /* of each of those, encoded */
+	u64_vec values;	       /* of one stack, by labels and column */
+	id_vec last_stack;     /* by labels: the stack plus one that those values are of */
 
 	/* The ids in the file, or 0 for what no sample needs. */
 	id_vec mapping_ids, location_ids;
@@ -67,7 +67,9 @@ struct source {
 static void source_free(struct source *source)
 {
 	vec_free(&source->columns);
-	table_free(&source->rows);
+	vec_free(&source->by_stack);
+	vec_free(&source->starts);
+	vec_free(&source->last_stack);
 	vec_free(&source->values);
 	table_free(&source->labelled);
 	strings_free(&source->labels);
@@ -142,26 +144,28 @@ static void write_types(struct encoder *encoder, struct source *head, struct sou
 	}
 }
 
-static void gather_rows(const struct encoder *encoder, struct source *source)
+/* A counting sort. In this order each stack is encoded once, and gzip finds its likes close by. */
+static void sort_samples(struct source *source)
 {
-	vec_each(sample, &source->view->profile->samples) {
-		uint32_t column = source->columns.items[sample->metric];
+	const struct profile *profile = source->view->profile;
 
-		if (!column)
-			continue;
+	vec_resize(&source->starts, profile->stacks.count + 1);
 
-		size_t row = table_intern(&source->rows,
-					  { sample->stack, sample->thread, sample->region });
+	uint32_t *starts = source->starts.items;
 
-		if (source->values.count == row * encoder->columns)
-			vec_resize(&source->values, (row + 1) * encoder->columns);
+	vec_each(sample, &profile->samples)
+		starts[sample->stack] += source->columns.items[sample->metric] != 0;
+	for (size_t stack = 1; stack < source->starts.count; stack++)
+		starts[stack] += starts[stack - 1];
+	vec_resize(&source->by_stack, *vec_last(&source->starts));
+	for (size_t i = profile->samples.count; i--;)
+		if (source->columns.items[profile->samples.items[i].metric])
+			source->by_stack.items[--starts[profile->samples.items[i].stack]] = i;
+}
 
-		uint64_t *values = &source->values.items[row * encoder->columns];
-
-		values[column - 1] += sample->value;
-		if (encoder->counts_samples && view_includes(source->view, sample))
-			values[0] += sample->count;
-	}
+static bool is_sampled(const struct source *source, uint32_t stack)
+{
+	return source->starts.items[stack] < source->starts.items[stack + 1];
 }
 
 static void write_mapping(struct encoder *encoder, struct source *source, uint32_t id)
@@ -254,11 +258,10 @@ static void write_locations(struct encoder *encoder, struct source *source)
 	AUTO_FREE bool *is_used = NEW_ARRAY(bool, profile->stacks.count);
 
 	vec_resize(&source->location_ids, profile->frames.count);
-	vec_each(row, &source->rows)
-		is_used[row->stack] = true;
 	for (size_t id = profile->stacks.count - 1; id > 0; id--) {
 		struct stack stack = profile->stacks.items[id];
 
+		is_used[id] |= is_sampled(source, id);
 		is_used[stack.parent] |= is_used[id];
 		if (is_used[id] && !source->location_ids.items[stack.frame])
 			write_location(encoder, source, stack.frame);
@@ -278,60 +281,99 @@ static void add_label(struct encoder *encoder, buffer *out, const char *key, con
 
 /* A region's label has a value for each one that it lies in, so -tagfocus finds them all. */
 static void add_labels(struct encoder *encoder, const struct source *source,
-		       const struct row_key *row, buffer *out)
+		       const struct sample *sample, buffer *out)
 {
 	const struct profile *profile = source->view->profile;
-	const struct thread *thread = &profile->threads.items[row->thread];
+	const struct thread *thread = &profile->threads.items[sample->thread];
 	const struct process *process = &profile->processes.items[thread->process];
 
 	add_label(encoder, out, "thread", profile_text(profile, thread->name), 0);
 	add_label(encoder, out, "tid", "", thread->tid);
 	add_label(encoder, out, "process", profile_text(profile, process->name), 0);
 	add_label(encoder, out, "pid", "", process->pid);
-	for (uint32_t id = row->region; id; id = profile->regions.items[id].parent)
+	for (uint32_t id = sample->region; id; id = profile->regions.items[id].parent)
 		add_label(encoder, out, "region",
 			  profile_text(profile, profile->regions.items[id].name), 0);
 	if (source->is_baseline)
 		add_label(encoder, out, "pprof::base", "true", 0);
 }
 
-static struct span labels_of(struct encoder *encoder, struct source *source,
-			     const struct row_key *row)
+static uint32_t labels_of(struct encoder *encoder, struct source *source,
+			  const struct sample *sample)
 {
-	uint32_t id =
-		table_intern(&source->labelled, { .thread = row->thread, .region = row->region });
-	AUTO_BUFFER buffer encoded = { 0 };
+	uint32_t id = table_intern(&source->labelled, { sample->thread, sample->region });
 
 	if (id == source->labels.spans.count) {
-		add_labels(encoder, source, row, &encoded);
+		AUTO_BUFFER buffer encoded = { 0 };
+
+		add_labels(encoder, source, sample, &encoded);
 		strings_append(&source->labels, buffer_string(&encoded), encoded.count);
+		vec_resize(&source->values, (id + 1) * encoder->columns);
+		vec_push(&source->last_stack, 0);
 	}
-	return source->labels.spans.items[id];
+	return id;
+}
+
+/* Samples that differ only in their time and metric are one row. `rows` gets the labels of each. */
+static void sum_stack(struct encoder *encoder, struct source *source, uint32_t stack, id_vec *rows)
+{
+	const struct sample *samples = source->view->profile->samples.items;
+
+	rows->count = 0;
+	for (size_t at = source->starts.items[stack]; at < source->starts.items[stack + 1]; at++) {
+		const struct sample *sample = &samples[source->by_stack.items[at]];
+		uint32_t labels = labels_of(encoder, source, sample);
+		uint64_t *values = &source->values.items[labels * encoder->columns];
+
+		if (source->last_stack.items[labels] != stack + 1) {
+			source->last_stack.items[labels] = stack + 1;
+			memset(values, 0, encoder->columns * sizeof(*values));
+			vec_push(rows, labels);
+		}
+		values[source->columns.items[sample->metric] - 1] += sample->value;
+		if (encoder->counts_samples && view_includes(source->view, sample))
+			values[0] += sample->count;
+	}
+}
+
+static void write_row(struct encoder *encoder, const struct source *source, const buffer *locations,
+		      uint32_t labels)
+{
+	const uint64_t *values = &source->values.items[labels * encoder->columns];
+	struct span encoded = source->labels.spans.items[labels];
+	buffer *message = &encoder->message;
+
+	protobuf_bytes(message, SAMPLE_LOCATIONS, locations->items, locations->count);
+	for (size_t column = 0; column < encoder->columns; column++)
+		buffer_varint(&encoder->part,
+			      source->is_baseline ? -values[column] : values[column]);
+	protobuf_nest(message, SAMPLE_VALUES, &encoder->part);
+	buffer_add(message, encoded.bytes, encoded.size);
+	protobuf_nest(encoder->out, PROFILE_SAMPLE, message);
 }
 
 static void write_samples(struct encoder *encoder, struct source *source)
 {
-	const struct stack *stacks = source->view->profile->stacks.items;
-	const uint64_t *value = source->values.items;
-	buffer *message = &encoder->message, *part = &encoder->part;
+	const struct profile *profile = source->view->profile;
+	const struct stack *stacks = profile->stacks.items;
+	AUTO_BUFFER buffer locations = { 0 };
+	AUTO_VEC id_vec rows = { 0 };
 
-	vec_each(row, &source->rows) {
-		struct span labels = labels_of(encoder, source, row);
-
-		for (uint32_t id = row->stack; id; id = stacks[id].parent)
-			buffer_varint(part, source->location_ids.items[stacks[id].frame]);
-		protobuf_nest(message, SAMPLE_LOCATIONS, part);
-		for (size_t column = 0; column < encoder->columns; column++, value++)
-			buffer_varint(part, source->is_baseline ? -*value : *value);
-		protobuf_nest(message, SAMPLE_VALUES, part);
-		buffer_add(message, labels.bytes, labels.size);
-		protobuf_nest(encoder->out, PROFILE_SAMPLE, message);
+	for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
+		if (!is_sampled(source, stack))
+			continue;
+		locations.count = 0;
+		for (uint32_t id = stack; id; id = stacks[id].parent)
+			buffer_varint(&locations, source->location_ids.items[stacks[id].frame]);
+		sum_stack(encoder, source, stack, &rows);
+		vec_each(labels, &rows)
+			write_row(encoder, source, &locations, *labels);
 	}
 }
 
 static void write_source(struct encoder *encoder, struct source *source)
 {
-	gather_rows(encoder, source);
+	sort_samples(source);
 	write_mappings(encoder, source);
 	write_locations(encoder, source);
 	write_samples(encoder, source);

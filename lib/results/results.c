@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "export/flame_stacks.h"
 #include "render/report.h"
 
 #include <errno.h>
@@ -42,12 +43,14 @@ struct result {
 struct results {
 	const struct results_options *options;
 	struct view view;
-	struct profile as_given; /* shares its tables, but lacks the view's warnings */
+	struct profile as_given;    /* shares its tables, but lacks the view's warnings */
+	struct flame_stacks stacks; /* for most of the formats */
 	struct result files[COUNT_OF(kinds)];
 };
 
 static void results_free(struct results *results)
 {
+	flame_stacks_free(&results->stacks);
 	view_free(&results->view);
 	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
 		staged_file_free(&results->files[i].file);
@@ -140,13 +143,14 @@ static void compose_export(void *context, size_t index)
 {
 	struct results *results = context;
 	struct result *result = &results->files[index];
+	struct export_options options = results->options->export;
 	struct view view = results->view;
 
+	options.stacks = &results->stacks;
 	if (kinds[index].id == RESULTS_DATA)
 		view.profile = &results->as_given;
 	if (result->is_wanted && result->format)
-		export_file(result->format, result->path, &view, &results->options->export,
-			    &result->bytes);
+		export_file(result->format, result->path, &view, &options, &result->bytes);
 }
 
 static void keep_waiting(void *context)
@@ -198,6 +202,7 @@ struct error *results_write(struct profile *profile, const struct results_option
 	TRY(plan(&results, profile));
 	TRY(results_check(options->folder));
 	compose_report(&results, profile);
+	flame_stacks_build(&results.stacks, &results.view, &options->export);
 	parallel_run(
 		&(struct parallel_work){ COUNT_OF(kinds), &results, compose_export, keep_waiting });
 	TRY(results_make_folder(options->folder));
