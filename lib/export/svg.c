@@ -207,10 +207,12 @@ static void add_header(const struct picture *picture)
 	AUTO_BUFFER buffer subtitle = { 0 };
 
 	describe_total(picture, &subtitle);
+	buffer_printf(picture->out,
+		      "<g id=\"header\"><rect class=\"paper\" width=\"100%%\" height=\"%d\"/>\n",
+		      HEADER - 6);
 	add_text(picture, "title", 30, flame_title(picture->view, picture->options),
 		 (picture->width - SEARCH_BOX) / TITLE_ADVANCE);
 	add_text(picture, "subtitle", 52, buffer_string(&subtitle), picture->width / ADVANCE);
-	buffer_puts(picture->out, "<g id=\"legend\">\n");
 	add_legend(picture);
 	buffer_puts(picture->out, "</g>\n");
 }
@@ -241,7 +243,7 @@ static void begin_picture(const struct picture *picture)
 		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%u\" height=\"%u\" "
 		      "viewBox=\"0 0 %u %u\">\n<style><![CDATA[\n%s]]></style>\n"
-		      "<rect id=\"paper\" width=\"100%%\" height=\"100%%\"/>\n",
+		      "<rect class=\"paper\" width=\"100%%\" height=\"100%%\"/>\n",
 		      width, height, width, height, svg_style);
 	add_header(picture);
 }

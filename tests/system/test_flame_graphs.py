@@ -8,7 +8,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 import pytest
-from browser import shared_browser
+from browser import WINDOW, shared_browser
 from support import only
 from synthetic import (
     BYTES,
@@ -76,7 +76,7 @@ class Picture:
         return self.frames[tuple(path.split(";")) if path else ()]
 
     def text(self, name):
-        return self.root.findtext(f"{SVG}text[@id='{name}']")
+        return self.root.findtext(f".//{SVG}text[@id='{name}']")
 
 
 def profile_of(stacks, *metrics):
@@ -251,3 +251,12 @@ def test_zoom_search_and_tooltips_in_a_browser(bprof):
     browser.press("\ue00c")
     assert shown()["b"] == 15 and not browser.texts("#frames .match")
     assert not browser.errors() and not browser.run("return window.injected")
+
+
+def test_a_tall_picture_opens_at_its_root_with_the_search_in_sight(bprof):
+    profile, browser = profile_of({"main;wide": 9, "main" + ";tower" * 100: 1}), shared_browser()
+    for options in ([], ["--icicle"]):
+        browser.open(Picture(bprof, profile, *options).path)
+        browser.run("await new Promise(requestAnimationFrame)")
+        for selector in ("#frames g", "input", "#title"):
+            assert 0 < browser.point_in(selector, 0, 0.5)[1] < WINDOW[1]

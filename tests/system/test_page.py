@@ -354,3 +354,11 @@ def test_a_recording_reads_as_in_the_text_report(bprof, build):
         assert shares == pytest.approx(truth, abs=0.11)
     assert page.text(".hottest .code").strip() == "return mix(x, 6 * UNIT);"
     assert page.browser.run("return performance.getEntriesByType('resource')") == []
+
+
+def test_opens_past_the_start_up_frames_although_some_stacks_lack_them(bprof):
+    profile, start_up = Synthetic(), [f"start{number}" for number in range(25)]
+    profile.add([*start_up, "main", "parse", *["descend"] * 30], 50)
+    profile.add([*start_up, "main", "draw"], 40)
+    profile.add("[kernel]", 10)
+    assert Page(bprof, profile).hover(0.2, 3)[0] == "parse"

@@ -11,6 +11,7 @@ import { selecting, state, update } from "./state.js";
 
 const ROWS_AHEAD = 60;
 const TRUNK_SHARE = 0.97;
+const MAIN_ROOT_SHARE = 2 / 3;
 
 const scroller = byId("flame");
 const canvas = /** @type {HTMLCanvasElement} */ (byId("flame-canvas"));
@@ -58,9 +59,12 @@ function scrollToRow(zoomed, row) {
  * @param {Frame} zoomed
  */
 function bringIntoSight(zoomed) {
-  let frame = zoomed;
+  // Cut stacks, unseen kernel time and other threads have roots of their own beside the trunk.
+  const [widest] = zoomed.children;
+  const base = !zoomed.depth && widest?.extent >= MAIN_ROOT_SHARE * zoomed.extent ? widest : zoomed;
+  let frame = base;
   while (frame.depth < zoomed.depth + ROWS_AHEAD) {
-    if (!(frame.children[0]?.extent >= TRUNK_SHARE * zoomed.extent)) break;
+    if (!(frame.children[0]?.extent >= TRUNK_SHARE * base.extent)) break;
     frame = frame.children[0];
   }
   const place = frame.depth - scrolled() / ROW;

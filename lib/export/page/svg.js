@@ -133,12 +133,20 @@ const boxAt = (event) => boxes.get(/** @type {Element} */ (event.target).closest
 
 const picture = document.documentElement;
 const right = margin + room;
-const holder = add(picture, "foreignObject", { x: right - 180, y: 12, width: 180, height: 26 });
+const header = part("header");
+const holder = add(header, "foreignObject", { x: right - 180, y: 12, width: 180, height: 26 });
 const field = /** @type {HTMLInputElement} */ (
   add(holder, "input", { placeholder: "Search (regex)", "aria-label": "Search" }, XHTML)
 );
-const matched = add(picture, "text", { id: "status", x: right, y: 52 });
-const reset = add(picture, "text", { id: "reset", x: right, y: 76 });
+const matched = add(header, "text", { id: "status", x: right, y: 52 });
+const reset = add(header, "text", { id: "reset", x: right, y: 76 });
+
+// A picture that is taller than the window opens at its root, and the header stays in sight.
+picture.append(header);
+addEventListener("scroll", () => header.setAttribute("transform", `translate(0 ${scrollY})`));
+addEventListener("load", () => {
+  if (root.rect.getBoundingClientRect().bottom > innerHeight) scrollTo(0, picture.scrollHeight);
+});
 
 field.addEventListener("input", () => search(field.value));
 reset.addEventListener("click", () => zoom(root));
