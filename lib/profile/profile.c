@@ -60,6 +60,26 @@ const char *profile_module_name(const struct profile *profile, uint32_t module)
 		      : NULL;
 }
 
+const char *frame_mark_name(enum frame_mark mark)
+{
+	static const char *const names[] = {
+		[MARK_CUT] = "[cut]",
+		[MARK_UNSEEN_KERNEL] = "[kernel]",
+		[MARK_NO_STACK] = "[no stack]",
+		[MARK_ESTIMATED] = "[estimated]",
+		[MARK_LOST] = "[lost]",
+		[MARK_WAIT_SLEEP] = "[wait: sleep]",
+		[MARK_WAIT_LOCK] = "[wait: lock]",
+		[MARK_WAIT_IO] = "[wait: I/O]",
+		[MARK_WAIT_CHILD] = "[wait: child]",
+		[MARK_WAIT_CPU] = "[wait: CPU]",
+		[MARK_WAIT_OTHER] = "[wait: other]",
+		[MARK_WAIT_UNKNOWN] = "[wait: unknown]",
+	};
+
+	return mark < COUNT_OF(names) && names[mark] ? names[mark] : "[unknown]";
+}
+
 uint32_t profile_mark_stack(struct profile *profile, enum frame_mark mark)
 {
 	uint32_t frame = table_intern(&profile->frames, { .mark = mark });

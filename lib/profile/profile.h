@@ -47,7 +47,26 @@ enum frame_mark {
 	MARK_NONE,
 	MARK_CUT,	    /* the root of every stack whose outer frames are unknown */
 	MARK_UNSEEN_KERNEL, /* kernel time that could not be sampled */
+
+	/* In wall time; see bprof-wall(7). */
+	MARK_NO_STACK = 16, /* stands for a stack that was not seen */
+	MARK_ESTIMATED,	    /* the frames outside it are those of a similar moment */
+	MARK_LOST,	    /* the records of this time were lost */
+
+	/* The innermost frame of a wait tells its reason. */
+	MARK_WAIT_SLEEP,
+	MARK_WAIT_LOCK,
+	MARK_WAIT_IO,
+	MARK_WAIT_CHILD,
+	MARK_WAIT_CPU,
+	MARK_WAIT_OTHER,
+	MARK_WAIT_UNKNOWN,
 };
+
+static inline bool mark_is_wait(enum frame_mark mark)
+{
+	return mark >= MARK_WAIT_SLEEP && mark <= MARK_WAIT_UNKNOWN;
+}
 
 struct frame {
 	uint64_t offset; /* in the module's file; in a caller, the last byte of the call */
@@ -120,6 +139,7 @@ enum metric_trait {
 	METRIC_KERNEL_HIDDEN = 1 << 1, /* the kernel's share was wanted, and refused */
 	METRIC_ACCOUNTED = 1 << 2,     /* profile_account_for_gaps has been over it */
 	METRIC_UNSAMPLED = 1 << 3,     /* the event was counted, but its samples did not come */
+	METRIC_WALL = 1 << 6,	       /* the time of each thread, on a CPU and off it */
 };
 
 struct metric {
@@ -256,6 +276,9 @@ const char *metric_unit_name(enum metric_unit unit);
 
 /* The last part of the path, or a name in brackets; NULL for no module. */
 const char *profile_module_name(const struct profile *profile, uint32_t module);
+
+/* In brackets. */
+const char *frame_mark_name(enum frame_mark mark);
 
 /* A stack of just one marker frame. */
 uint32_t profile_mark_stack(struct profile *profile, enum frame_mark mark);

@@ -192,7 +192,8 @@ static void decode_trailer(struct decoder *decoder, struct record *record)
 	size_t size = bytes_for(decoder->layout->sample_type & TRAILER_FIELDS);
 
 	decoder->in = cursor_slice(&trailer.in, trailer.in.left - size);
-	optional(&trailer, PERF_SAMPLE_TID, 8);
+	record->pid = optional(&trailer, PERF_SAMPLE_TID, 4);
+	record->tid = optional(&trailer, PERF_SAMPLE_TID, 4);
 	record->time = optional(&trailer, PERF_SAMPLE_TIME, 8);
 	record->stream = optional(&trailer, PERF_SAMPLE_ID, 8);
 	optional(&trailer, PERF_SAMPLE_STREAM_ID, 8);
