@@ -159,7 +159,8 @@ static void warn_of_children(struct recorder *recorder, const struct targets *ta
 			     "process %d had children already, and they were not sampled", pid);
 }
 
-/* Samples matter most, then counters, then the choice of copy sizes. */
+/* The first event matters most, then its companions, then counters, then the choice of copy sizes.
+ */
 static void economise(struct recorder *recorder, size_t threads)
 {
 	size_t limit = sys_raise_file_limit(), counters = counters_per_thread(&recorder->counters);
@@ -175,6 +176,8 @@ static void economise(struct recorder *recorder, size_t threads)
 			     "no counters: %zu threads need more than %zu open files", threads,
 			     limit);
 	}
+	if (threads * sampler_per_thread(&recorder->sampler) > room)
+		recorder->sampler.skips_companions = true;
 }
 
 struct error *attach(struct recorder *recorder, const struct targets *targets)

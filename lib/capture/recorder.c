@@ -32,6 +32,7 @@ static struct error *open_sampler_and_copier(struct recorder *recorder,
 
 	if (is_loading)
 		pthread_join(loader, NULL);
+	ingest->walker.has_companions = sampler->sampling.companions;
 	if (!error && recorder->copier) {
 		sampler->bpf_program = stack_copier_program(
 			recorder->copier, pace_copy_size(sampler->pace.first_step));

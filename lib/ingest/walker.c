@@ -125,7 +125,8 @@ static struct ending add_user_frames(struct walker *walker, struct live_thread *
 			       ? SIZE_MAX
 			       : vec_last(&walker->frames)->sp - walk.memory.base;
 
-	walker->deepest = MAX(walker->deepest, depth);
+	if (stream->metric == 1 || !walker->has_companions)
+		walker->deepest = MAX(walker->deepest, depth);
 	if (walker->copier && depth > HUGE_FRAME_BYTES)
 		walk_note_huge_frames(&walk, walker->copier);
 	if (stop == UNWIND_SHORT_STACK)

@@ -13,6 +13,7 @@ struct walker {
 	walked_vec frames; /* of the current sample, innermost first */
 	size_t deepest;	   /* bytes of stack walked since this was reset; SIZE_MAX once a copy fell
 			      short */
+	bool has_companions;	/* then only the first metric counts for `deepest` */
 	struct map branch_rows; /* for branches_tally */
 	bool met_unmapped_code; /* the last sample's own address was in no known mapping */
 };
