@@ -98,9 +98,28 @@ static int siblings_lightest_first(const void *left, const void *right, void *co
 	const struct call_tree *tree = context;
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
 
-	return COMPARE(tree->calls.items[a].parent, tree->calls.items[b].parent) ?:
-	       COMPARE(tree->nodes.items[a].total.value, tree->nodes.items[b].total.value) ?:
-	       call_tree_compare(tree, tree->calls.items[b].function, tree->calls.items[a].function);
+	return COMPARE(tree->nodes.items[a].total.value, tree->nodes.items[b].total.value)
+		       ?: call_tree_compare(tree, tree->calls.items[b].function,
+					    tree->calls.items[a].function);
+}
+
+static void link_first(struct call_node *nodes, uint32_t parent, uint32_t child)
+{
+	nodes[child].next_sibling = nodes[parent].first_child;
+	nodes[parent].first_child = child;
+}
+
+static void sort_children(struct call_tree *tree, uint32_t parent, id_vec *order)
+{
+	struct call_node *nodes = tree->nodes.items;
+
+	order->count = 0;
+	for (uint32_t id = nodes[parent].first_child; id; id = nodes[id].next_sibling)
+		vec_push(order, id);
+	vec_sort_with(order, siblings_lightest_first, tree);
+	nodes[parent].first_child = 0;
+	vec_each(id, order)
+		link_first(nodes, parent, *id);
 }
 
 static void sum_and_link(struct call_tree *tree)
@@ -109,18 +128,15 @@ static void sum_and_link(struct call_tree *tree)
 	AUTO_VEC id_vec order = { 0 };
 
 	for (size_t id = tree->nodes.count - 1; id > 0; id--) {
-		weight_add(&nodes[id].total, nodes[id].self);
-		weight_add(&nodes[tree->calls.items[id].parent].total, nodes[id].total);
-		if (!weight_is_zero(nodes[id].total))
-			vec_push(&order, id);
-	}
-	vec_sort_with(&order, siblings_lightest_first, tree);
-	vec_each(id, &order) {
-		struct call_node *parent = &nodes[tree->calls.items[*id].parent];
+		uint32_t parent = tree->calls.items[id].parent;
 
-		nodes[*id].next_sibling = parent->first_child;
-		parent->first_child = *id;
+		sort_children(tree, id, &order);
+		weight_add(&nodes[id].total, nodes[id].self);
+		weight_add(&nodes[parent].total, nodes[id].total);
+		if (!weight_is_zero(nodes[id].total))
+			link_first(nodes, parent, id);
 	}
+	sort_children(tree, 0, &order);
 }
 
 uint32_t call_tree_next(const struct call_tree *tree, uint32_t node, bool descend, size_t *depth)

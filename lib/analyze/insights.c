@@ -60,13 +60,14 @@ static void add_finding(struct insights *insights, const char *code, const struc
 /* The value of the stacks that hold any of the marked functions. */
 static uint64_t value_under(const struct call_tree *tree, const bool *is_marked)
 {
+	AUTO_FREE bool *is_under = NEW_ARRAY(bool, tree->calls.count);
 	uint64_t value = 0;
-	size_t depth = 0;
-	bool descend = true;
 
-	for (uint32_t id = 0; (id = call_tree_next(tree, id, descend, &depth));) {
-		descend = !is_marked[tree->calls.items[id].function];
-		value += descend ? 0 : tree->nodes.items[id].total.value;
+	for (size_t id = 1; id < tree->calls.count; id++) {
+		struct call_key call = tree->calls.items[id];
+
+		is_under[id] = is_marked[call.function] || is_under[call.parent];
+		value += is_under[id] ? tree->nodes.items[id].self.value : 0;
 	}
 	return value;
 }
