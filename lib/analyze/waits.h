@@ -1,0 +1,46 @@
+/* What a view of wall time says: how much was waiting, for what and where, and who was idle. */
+#pragma once
+
+#include "analyze/view.h"
+
+static inline bool is_wall_time(const struct view *view)
+{
+	return view_metric(view)->traits & METRIC_WALL;
+}
+
+struct wait_place {
+	uint64_t value;
+	enum frame_mark reason;
+
+	/* The innermost of the user's own code, else the innermost; 0 without a stack. */
+	uint32_t location;
+};
+
+typedef VEC(struct wait_place) wait_place_vec;
+
+struct waits {
+	uint64_t running;
+	uint64_t lost;
+	uint64_t by_reason[MARK_WAIT_UNKNOWN + 1];
+	uint64_t estimated;    /* of the waiting, with a borrowed stack, */
+	uint64_t unplaced;     /* and with none */
+	wait_place_vec places; /* longest first */
+};
+
+void find_waits(const struct view *view, struct waits *waits);
+void waits_free(struct waits *waits);
+
+/* One word, as in JSON; and what it covers. */
+const char *wait_reason_word(enum frame_mark reason);
+const char *wait_reason_meaning(enum frame_mark reason);
+
+/* Threads of a pool, which hardly ran and spent their time waiting for work at one place. */
+struct idlers {
+	id_vec threads;
+	struct view view; /* of those threads alone */
+	struct view rest;
+};
+
+/* It takes two at one place, and some other thread. A program's main thread is never one. */
+void find_idlers(const struct view *view, struct idlers *idlers);
+void idlers_free(struct idlers *idlers);

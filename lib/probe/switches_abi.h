@@ -1,0 +1,54 @@
+/* What the BPF program that watches context switches and the recorder agree on. */
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+	SWITCH_RING_BYTES = 16 << 20,
+	SWITCH_PAGE = 4096,
+	SWITCH_MOST_PAGES = 256,
+	SWITCH_REGISTERS = 33,
+};
+
+enum switch_note_kind {
+	NOTE_LEAVE,	/* the thread is leaving its CPU */
+	NOTE_REGISTERS, /* may follow that, and then the pages of its stack do, from the lowest */
+	NOTE_PAGE,
+	NOTE_WAKE, /* it can run again */
+};
+
+struct switch_note {
+	__u64 time;
+	__u32 tid; /* in the recorder's PID namespace */
+	__u32 kind;
+};
+
+/* Where in user code a thread has stopped, and for what. */
+struct stop_point {
+	__u64 sp;
+	__u64 pc;
+	__u64 arguments[2];
+	__s32 call;	 /* the number of the system call; negative in a fault or an interrupt */
+	__u32 is_halted; /* by a signal or a debugger */
+};
+
+struct leave_note {
+	struct switch_note note;
+	struct stop_point point;
+};
+
+struct registers_note {
+	struct switch_note note;
+	__u64 registers[SWITCH_REGISTERS]; /* as struct pt_regs begins */
+};
+
+struct page_note {
+	struct switch_note note;
+	__u64 address;
+	__u8 bytes[SWITCH_PAGE];
+};
+
+struct switch_state {
+	__u64 pid_namespace; /* the recorder's, by inode */
+	__u64 dropped;	     /* notes that found the ring full */
+};
