@@ -30,18 +30,20 @@ static enum flame_origin origin_of(const struct profile *profile, const struct f
 {
 	const struct module *module = &profile->modules.items[function->module];
 	const char *path = profile_text(profile, module->path);
+	const char *name = profile_text(profile, function->name);
 
-	if (module->kind == MODULE_KERNEL)
+	if (module->kind == MODULE_KERNEL || !strcmp(name, "[kernel]") || ends_with(name, "_[k]"))
 		return ORIGIN_KERNEL;
 	if (module->kind == MODULE_ANONYMOUS)
 		return ORIGIN_JIT;
-	if (module->kind == MODULE_VDSO ||
-	    is_standard_file(profile_text(profile, function->file)) ||
-	    (is_system_path(path) && strstr(path_base(path), ".so")))
-		return ORIGIN_LIBRARY;
-	if (!function->module && starts_with(profile_text(profile, function->name), "["))
+	if (!function->module && starts_with(name, "["))
 		return ORIGIN_OTHER;
-	return ORIGIN_PROGRAM;
+
+	/* Nothing of an installed program is the user's own, but it is still the program. */
+	if (is_system_path(path) && !strstr(path_base(path), ".so") &&
+	    !is_standard_file(profile_text(profile, function->file)))
+		return ORIGIN_PROGRAM;
+	return is_own_function(profile, function) ? ORIGIN_PROGRAM : ORIGIN_LIBRARY;
 }
 
 /* Without a name, the function is named by its key. */

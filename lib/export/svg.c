@@ -200,6 +200,8 @@ static void describe_total(const struct picture *picture, buffer *text)
 		flame_describe_weight(text, view, view->total);
 	if (picture->options->reversed)
 		buffer_puts(text, " · reversed");
+	if (view->profile->filter)
+		buffer_printf(text, " · %s", profile_text(view->profile, view->profile->filter));
 }
 
 static void add_header(const struct picture *picture)

@@ -18,6 +18,7 @@ from synthetic import (
     KERNEL,
     LIBRARY,
     Call,
+    Module,
     Synthetic,
     Thread,
     random_profile,
@@ -126,6 +127,7 @@ def test_options(bprof):
     assert picture.text("subtitle") == "second · alloc-bytes: 3.91 MiB, 1,000 samples"
     assert set(picture.frames) == {(), ("main",), ("main", "wide")}
     assert "under 1.1% are not drawn" in picture.text("note")
+    assert Picture(bprof, profile, "--focus", "thin").text("subtitle").endswith(" · --focus thin")
     assert "10 samples" in Picture(bprof, profile, "--by", "thread")["two (8);main;thin"].cost
     for option, value in [("--width", "10"), ("--min-width", "nan"), ("--palette", "pink")]:
         bprof.refuses("export", "--format", "svg", option, value, status=2, saying=option)
@@ -145,6 +147,17 @@ def test_colours_tell_origins_apart_and_are_the_same_in_every_profile(bprof):
     assert Picture(bprof, other)["a;b;own"].fill == picture["own"].fill
     palettes = ("origin", "hot", "cool", "memory", "module")
     assert len({Picture(bprof, other, "--palette", p)["library"].fill for p in palettes}) == 5
+
+
+def test_dependencies_have_the_colour_of_libraries_and_installed_programs_do_not(bprof):
+    for expected, call in [
+        ("library", Call("serde::parse", "/home/a/.cargo/registry/src/serde/lib.rs")),
+        ("library", Call("dot", module=Module("/venv/lib/site-packages/numpy/core.so"))),
+        ("program", Call("parse", module=Module("/usr/lib/gcc/cc1"))),
+        ("kernel", Call("[kernel]", module=None, mark=2)),
+    ]:
+        header = Picture(bprof, profile_of({(call,): 1})).root.find(f"{SVG}g[@id='header']")
+        assert [text.text for text in header.findall(f"{SVG}text")[2:]] == [expected]
 
 
 def test_hostile_names_stay_text(bprof):
