@@ -198,11 +198,13 @@ static void take(void *context, struct cursor bytes)
 			     "some of the kernel's records were malformed, and are left out");
 		return;
 	}
-	if (recorder->write_failure || !marks_admit(recorder->marks, bytes, &record))
+	if (recorder->write_failure)
 		return;
 	if (profile_run(&recorder->profile)->traits & RUN_SYSTEM_WIDE)
 		meet_stranger(recorder, &record);
 	sources_call(&recorder->sources, advance, record.time);
+	if (!marks_admit(recorder->marks, bytes, &record))
+		return;
 
 	size_t known_samples = recorder->profile.samples.count;
 
@@ -313,8 +315,8 @@ void recorder_drain(struct recorder *recorder)
 					: ring_set_drain(&recorder->sampler.rings, take, recorder);
 	uint64_t now = sys_now();
 
-	marks_catch_up(recorder->marks, began);
 	tend_sources(recorder, began);
+	marks_catch_up(recorder->marks, began);
 	if (recorder->copier)
 		recorder->copier_is_busy = stack_copier_release(recorder->copier, began) > 0.1;
 

@@ -101,7 +101,9 @@ static void absorb(enum table_id table, void *kept, const void *row)
 		const struct metric *more = row;
 
 		sum->lost = measured_sum(sum->lost, more->lost);
-		sum->traits |= more->traits;
+		sum->traits = ((sum->traits | more->traits) & ~METRIC_EXACT) |
+			      (sum->traits & more->traits);
+		sum->interval = MAX(sum->interval, more->interval);
 		sum->frequency = sum->frequency == more->frequency ? sum->frequency : 0;
 	} else if (table == TABLE_BRANCHES) {
 		struct branch *sum = kept;
@@ -138,6 +140,8 @@ static uint32_t add_row(struct merger *merger, enum table_id table, size_t old_i
 				   .items[merger->more->frame_locations.items[old_id]];
 	if (table == TABLE_SAMPLES)
 		((struct sample *)row)->time += merger->end;
+	if (table == TABLE_HEAP_SIZES)
+		((struct heap_size *)row)->time += merger->end;
 
 	uint32_t id = identify(merger, table, row, rows->count, location);
 

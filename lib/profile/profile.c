@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 
+const char *const heap_metric_names[] = { "alloc-bytes", "alloc-count", "live-bytes", "peak-bytes",
+					  NULL };
+
 void profile_init(struct profile *profile)
 {
 	*profile = (struct profile){ 0 };
@@ -35,6 +38,7 @@ void profile_free(struct profile *profile)
 	table_free(&profile->regions);
 	vec_free(&profile->samples);
 	vec_free(&profile->branches);
+	vec_free(&profile->heap_sizes);
 	vec_free(&profile->counters);
 	table_free(&profile->warnings);
 	table_free(&profile->functions);

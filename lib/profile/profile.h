@@ -140,6 +140,8 @@ enum metric_trait {
 	METRIC_ACCOUNTED = 1 << 2,     /* profile_account_for_gaps has been over it */
 	METRIC_UNSAMPLED = 1 << 3,     /* the event was counted, but its samples did not come */
 	METRIC_WALL = 1 << 6,	       /* the time of each thread, on a CPU and off it */
+	METRIC_EXACT = 1 << 12,	       /* every event was counted, so it has no error */
+	METRIC_HEAP = 1 << 13,	       /* its samples are sums of allocations */
 };
 
 struct metric {
@@ -149,7 +151,16 @@ struct metric {
 	uint32_t traits;
 	uint32_t frequency;  /* in Hz, or 0 for a fixed period */
 	uint32_t missed_ppm; /* the share of the time for which other events had its counter */
-	uint32_t reserved;
+	uint32_t interval;   /* of the heap: the mean number of bytes between samples */
+};
+
+enum heap_metric { ALLOC_BYTES, ALLOC_COUNT, LIVE_BYTES, PEAK_BYTES, HEAP_METRICS };
+extern const char *const heap_metric_names[HEAP_METRICS + 1]; /* ends with NULL */
+
+/* The bytes that all processes together had allocated and not freed, at one moment. */
+struct heap_size {
+	uint64_t time;
+	uint64_t bytes;
 };
 
 struct sample {
@@ -241,6 +252,7 @@ struct profile {
 	TABLE(struct region) regions;
 	VEC(struct sample) samples;
 	VEC(struct branch) branches;
+	VEC(struct heap_size) heap_sizes;
 	VEC(struct counter) counters;
 	TABLE(struct warning) warnings;
 

@@ -18,7 +18,8 @@ const struct table_format table_formats[TABLE_COUNT] = {
 	[TABLE_METRICS] = {
 		TAG('M', 'E', 'T', 'R'), ROWS(metrics), .has_blank_row = true, .rows_change = true,
 		.columns = { TEXT(metric, name), NUMBER(metric, unit), NUMBER(metric, traits),
-			     NUMBER(metric, frequency), NUMBER(metric, lost), NUMBER(metric, missed_ppm) },
+			     NUMBER(metric, frequency), NUMBER(metric, lost), NUMBER(metric, missed_ppm),
+			     NUMBER(metric, interval) },
 	},
 	[TABLE_STREAMS] = {
 		TAG('S', 'T', 'R', 'M'), ROWS(streams),
@@ -74,6 +75,10 @@ const struct table_format table_formats[TABLE_COUNT] = {
 		TAG('B', 'R', 'C', 'H'), ROWS(branches), .rows_change = true,
 		.columns = { ID(branch, from, TABLE_FRAMES), ID(branch, to, TABLE_FRAMES),
 			     NUMBER(branch, taken), NUMBER(branch, mispredicted) },
+	},
+	[TABLE_HEAP_SIZES] = {
+		TAG('H', 'E', 'A', 'P'), ROWS(heap_sizes),
+		.columns = { NUMBER(heap_size, time), NUMBER(heap_size, bytes) },
 	},
 	[TABLE_COUNTERS] = {
 		TAG('C', 'N', 'T', 'R'), ROWS(counters), .rows_change = true,
