@@ -24,7 +24,8 @@ struct symbol {
 	uint64_t end;
 	const char *name;
 	bool is_local;
-	bool is_label; /* it has no size, and reaches to the next symbol */
+	bool is_indirect; /* it is the resolver of an IFUNC */
+	bool is_label;	  /* it has no size, and reaches to the next symbol */
 };
 
 struct code_range {
