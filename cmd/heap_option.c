@@ -1,0 +1,37 @@
+#include "heap_option.h"
+
+#include "heap/heap.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <strings.h>
+
+/* 0 for what is no size. */
+static uint64_t parse_size(const char *text)
+{
+	static const struct {
+		const char *name;
+		uint64_t bytes;
+	} units[] = { { "", 1 },      { "B", 1 },   { "K", KIB },  { "KB", KIB },
+		      { "KiB", KIB }, { "M", MIB }, { "MB", MIB }, { "MiB", MIB } };
+	char *unit;
+	uint64_t number = strtoull(text, &unit, 10);
+
+	for (size_t i = 0; isdigit((unsigned char)*text) && i < COUNT_OF(units); i++)
+		if (!strcasecmp(unit, units[i].name) &&
+		    number <= HEAP_LONGEST_INTERVAL / units[i].bytes)
+			return number * units[i].bytes;
+	return 0;
+}
+
+struct error *option_heap(const struct option_spec *option, const char *text, void *field)
+{
+	uint64_t interval = text ? parse_size(text) : HEAP_DEFAULT_INTERVAL;
+
+	if (!interval)
+		return error_with_fix(EINVAL, "write --heap=64K, say, or --heap=1 for every block",
+				      "--%s takes a size from 1 to 1024M, not '%s'", option->name,
+				      text);
+	heap_add_source(field, interval);
+	return NULL;
+}

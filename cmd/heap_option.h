@@ -1,0 +1,6 @@
+/* --heap[=BYTES] */
+#pragma once
+
+#include "options.h"
+
+option_parser option_heap; /* source_vec */

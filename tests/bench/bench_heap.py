@@ -1,0 +1,60 @@
+"""--heap: the CPU time of program and recorder together, beside heaptrack's, and its error."""
+
+import json
+import shutil
+import statistics
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+
+from measure import BPROF, ROOT, Figures, interleave, output, print_row, ratios, run
+
+WORKLOADS = {
+    "maps of strings": ["./allocating", "index", "2000"],
+    "malloc and free alone": ["./allocating", "bare", "1000"],
+}
+TOOLS = {
+    "alone": [],
+    "--heap": [BPROF, "record", "--heap", "-o", "sampled.data", "--"],
+    "--heap=1": [BPROF, "record", "--heap=1", "-o", "exact.data", "--"],
+    "heaptrack": ["heaptrack", "-o", "heaptrack"],
+}
+SLOW_ROUNDS = 2  # the exact tools take many times as long, and their cost is plain at once
+
+
+def time_once(command: list[str], times: list[float]) -> None:
+    times.append(run(*command).cpu)
+
+
+def allocated(path: str) -> int:
+    return int(json.loads(output(BPROF, "report", "--json", path))["total"])
+
+
+def spread(values: list[float], form: str) -> str:
+    return f"{form} ({form} to {form})".format(statistics.median(values), min(values), max(values))
+
+
+def measure(command: list[str], tools: list[str], rounds: int) -> dict[str, str]:
+    figures: Figures = defaultdict(list)
+    interleave(
+        rounds, [partial(time_once, TOOLS[t] + command, figures[t]) for t in ["alone", *tools]]
+    )
+    return {tool: spread(ratios(figures, tool, "alone"), "{:.2f}x") for tool in tools}
+
+
+def heap(rounds: int) -> None:
+    output("g++", "-O2", "-g", "-o", "allocating", f"{ROOT}/tests/bench/allocating.cc")
+    exact = ["--heap=1", *(["heaptrack"] if shutil.which("heaptrack") else [])]
+    tools = list(TOOLS)[1:]
+    print_row("heap: CPU over the program's, median (range)", *tools, "bytes sampled, off exact")
+    print_row(*["---"] * (len(tools) + 2))
+    for name, command in WORKLOADS.items():
+        cells = measure(command, ["--heap"], rounds)
+        cells |= measure(command, exact, min(rounds, SLOW_ROUNDS))
+        truth = allocated("exact.data")
+        error = f"{allocated('sampled.data') / truth - 1:+.1%} of {truth / 1e9:.1f} GB"
+        print_row(name, *(cells.get(tool, "not installed") for tool in tools), error)
+    print_row("target", "at most 1.10x", "", "", "within 5%")
+
+
+PARTS: dict[str, Callable[[int], None]] = {"heap": heap}
