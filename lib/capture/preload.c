@@ -57,7 +57,8 @@ void environment_prepend(const char *variable, const char *text)
 	setenv(variable, value, true);
 }
 
-struct error *preload_add(const char *name, const char *bytes, const char *end)
+struct error *preload_add_to(const char *variable, const char *name, const char *bytes,
+			     const char *end)
 {
 	const char *const parents[] = { getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm" };
 	uint64_t hash = XXH64(bytes, end - bytes, 0);
@@ -70,7 +71,7 @@ struct error *preload_add(const char *name, const char *bytes, const char *end)
 		AUTO_FREE char *path = string_format("%s/%s-%016" PRIx64 ".so", folder, name, hash);
 
 		if (claim_folder(folder) && !error_ignore(write_object(path, bytes, end - bytes))) {
-			environment_prepend("LD_PRELOAD", path);
+			environment_prepend(variable, path);
 			return NULL;
 		}
 	}
@@ -78,4 +79,9 @@ struct error *preload_add(const char *name, const char *bytes, const char *end)
 			      "set TMPDIR to a folder that you can write and run programs from, "
 			      "with no space or colon in its name",
 			      "found no place for the library that the program must load");
+}
+
+struct error *preload_add(const char *name, const char *bytes, const char *end)
+{
+	return preload_add_to("LD_PRELOAD", name, bytes, end);
 }

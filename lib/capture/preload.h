@@ -10,5 +10,9 @@
  */
 MUST_CHECK struct error *preload_add(const char *name, const char *bytes, const char *end);
 
+/* The same for another of the loader's lists, such as LD_AUDIT. */
+MUST_CHECK struct error *preload_add_to(const char *variable, const char *name, const char *bytes,
+					const char *end);
+
 /* Put `text` before what an environment variable holds, with a colon between. */
 void environment_prepend(const char *variable, const char *text);
