@@ -36,7 +36,8 @@ enum format_trait {
 	FORMAT_WEIGHS = 1 << 4,	  /* takes `weight` */
 	FORMAT_ADVISES =
 		1 << 5, /* shows the profile's warnings, so give_advice should come first */
-	FORMAT_PRIVATE = 1 << 6, /* may hold the kernel's addresses */
+	FORMAT_PRIVATE = 1 << 6,  /* may hold the kernel's addresses */
+	FORMAT_REVERSES = 1 << 7, /* takes `flame.reversed` */
 };
 
 struct export_format {

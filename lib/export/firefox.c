@@ -6,6 +6,7 @@
 #include "export/firefox.h"
 
 #include "base/map.h"
+#include "export/flame_words.h"
 #include "export/tracks.h"
 
 enum { GECKO_VERSION = 24, PROCESSED_VERSION = 60, INTERVAL_MARKER = 1 };
@@ -33,16 +34,16 @@ static uint64_t coarse(uint64_t time)
 	return time - time % 1000;
 }
 
-static void write_meta(struct firefox_scribe *scribe)
+static void write_meta(struct firefox_scribe *scribe, const struct flame_options *options)
 {
 	const struct run *run = profile_run(scribe->profile);
 	struct json *json = &scribe->json;
+	AUTO_BUFFER buffer name = { 0 };
 
 	json_open(json, "meta", '{');
 	json_uint(json, "version", GECKO_VERSION);
 	json_uint(json, "preprocessedProfileVersion", PROCESSED_VERSION);
-	json_string(json, "product",
-		    run->command ? profile_text(scribe->profile, run->command) : "bprof");
+	json_string(json, "product", flame_name_run(&name, scribe->view, options));
 	json_string(json, "importedFrom", "bprof " BPROF_VERSION);
 	json_uint(json, "startTime", run->date / MILLISECOND);
 	json_millionths(json, "interval", scribe->interval);
@@ -225,7 +226,7 @@ void firefox_write(const struct view *view, const struct export_options *options
 	flame_stacks_build(&scribe.stacks, view, options);
 	tracks_find(view, options->weight, true, &tracks);
 	json_open(json, NULL, '{');
-	write_meta(&scribe);
+	write_meta(&scribe, &options->flame);
 	write_threads(&scribe, &tracks);
 	firefox_write_tables(&scribe);
 	json_close(json, '}');

@@ -9,6 +9,15 @@ const char *flame_title(const struct view *view, const struct flame_options *opt
 	return options->title ?: command ? profile_text(view->profile, command) : "Profile";
 }
 
+const char *flame_name_run(buffer *out, const struct view *view,
+			   const struct flame_options *options)
+{
+	buffer_puts(out, flame_title(view, options));
+	if (view->profile->filter)
+		buffer_printf(out, " (%s)", profile_text(view->profile, view->profile->filter));
+	return buffer_string(out);
+}
+
 static struct label label_cost(const struct view *view, uint64_t value)
 {
 	return label_value(value, view_metric(view)->unit);

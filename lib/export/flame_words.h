@@ -8,6 +8,10 @@
 /* The user's choice, or else the command that was profiled. */
 const char *flame_title(const struct view *view, const struct flame_options *options);
 
+/* The title and the filter, for a viewer that has room for just one name. Returns `out`'s text. */
+const char *flame_name_run(buffer *out, const struct view *view,
+			   const struct flame_options *options);
+
 /* "1.23 s, 1,230 samples", leaving out what the metric does not have or would say twice. */
 void flame_describe_weight(buffer *out, const struct view *view, struct weight weight);
 

@@ -10,8 +10,8 @@ enum { GZIP_LEVEL = 1 };
 
 static const struct export_format formats[] = {
 	{ "folded", folded_write, FORMAT_COMPARES | FORMAT_GROUPS | FORMAT_WEIGHS },
-	{ "svg", svg_write, FORMAT_COMPARES | FORMAT_GROUPS },
-	{ "html", html_write, FORMAT_COMPARES | FORMAT_GROUPS | FORMAT_ADVISES },
+	{ "svg", svg_write, FORMAT_COMPARES | FORMAT_GROUPS | FORMAT_REVERSES },
+	{ "html", html_write, FORMAT_COMPARES | FORMAT_GROUPS | FORMAT_ADVISES | FORMAT_REVERSES },
 	{ "pprof", pprof_write, FORMAT_COMPARES | FORMAT_BINARY | FORMAT_GZIPPED },
 	{ "speedscope", speedscope_write, FORMAT_GROUPS | FORMAT_WEIGHS },
 	{ "firefox", firefox_write, FORMAT_WEIGHS },
@@ -66,6 +66,8 @@ struct error *export_check(const struct export_format *format, const struct expo
 		TRY(require(format, FORMAT_GROUPS, "extra root frames (--by)"));
 	if (options->weight == WEIGH_SAMPLES)
 		TRY(require(format, FORMAT_WEIGHS, "only counts of samples (--weight)"));
+	if (options->flame.reversed)
+		TRY(require(format, FORMAT_REVERSES, "reversed stacks (--reverse)"));
 	return NULL;
 }
 

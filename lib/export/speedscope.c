@@ -1,4 +1,5 @@
 /* speedscope's own format: a "sampled" profile for each metric of each thread, in order of time. */
+#include "export/flame_words.h"
 #include "export/function_tree.h"
 #include "export/tracks.h"
 
@@ -114,6 +115,7 @@ void speedscope_write(const struct view *view, const struct export_options *opti
 	struct scribe scribe = { { .out = out, .compact = true }, profile, .options = options };
 	struct json *json = &scribe.json;
 	AUTO(tracks_free) track_vec tracks = { 0 };
+	AUTO_BUFFER buffer name = { 0 };
 
 	/* Where root frames tell the threads apart, they share one profile. */
 	tracks_find(view, options->weight, options->by == BY_NOTHING, &tracks);
@@ -121,7 +123,7 @@ void speedscope_write(const struct view *view, const struct export_options *opti
 	json_open(json, NULL, '{');
 	json_string(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
 	json_string(json, "exporter", "bprof " BPROF_VERSION);
-	json_string(json, "name", profile_text(profile, profile_run(profile)->command));
+	json_string(json, "name", flame_name_run(&name, view, &options->flame));
 	json_uint(json, "activeProfileIndex", 0);
 	write_frames(&scribe);
 	json_open(json, "profiles", '[');

@@ -510,6 +510,7 @@ def test_filters_reach_every_format(bprof, profile):
         path = export(bprof, format, "--focus", "^parse", "--no-inline", "--full-names")
         text = gzip.decompress(path.read_bytes()) if format == "pprof" else path.read_bytes()
         assert b"parse(char const*)" in text and b"hash" not in text and b"step" not in text
+        assert (b"--focus ^parse" in text) == (format not in ("folded", "d3"))
 
 
 def test_refusals(bprof, changed):
@@ -519,6 +520,7 @@ def test_refusals(bprof, changed):
     assert all(name in refuses("--format", "gif", saying="no format 'gif'") for name in FORMATS)
     for format in ("speedscope", "firefox", "callgrind", "bprof"):
         assert "pprof" in refuses("--format", format, "--base", "base.data", saying="difference")
+    assert "svg, html" in refuses("--format", "folded", "--reverse", saying="--reverse")
     refuses("--format", "pprof", "--by", "thread", saying="--by")
     refuses("--format", "callgrind", "--weight", "samples", saying="--weight")
     refuses("--format", "d3", "--base", "base.data", "--metric", "cpu-clock", saying="no metric")
