@@ -1,5 +1,7 @@
 #include "recording.h"
 
+#include "wall/wall.h"
+
 #include <errno.h>
 
 #define FIELD(name) offsetof(struct capture_options, name)
@@ -30,6 +32,13 @@ static struct error *option_call_graph(const struct option_spec *option, const c
 	return option_choice(option, mode, field);
 }
 
+static struct error *option_wall(const struct option_spec *option, const char *text, void *field)
+{
+	(void)option, (void)text;
+	wall_source_add(field);
+	return NULL;
+}
+
 const struct option_spec recording_options[] = {
 	{ 'p', "pid", "PID,...", "attach to running processes", FIELD(targets.pids), option_ids,
 	  NULL },
@@ -55,7 +64,9 @@ const struct option_spec recording_options[] = {
 	  NULL },
 	{ 'b', "branch-any", NULL, "also keep the processor's records of the latest branches",
 	  FIELD(sampling.branches), option_flag, NULL },
-	{ 0, "no-bpf", NULL, "do not copy deep stacks with BPF, even as root", FIELD(no_bpf),
+	{ 0, "wall", NULL, "add the time that threads spend waiting, with its reason",
+	  FIELD(sources), option_wall, NULL },
+	{ 0, "no-bpf", NULL, "do not use BPF for deep stacks or waits, even as root", FIELD(no_bpf),
 	  option_flag, NULL },
 	{ 0 },
 };

@@ -125,7 +125,7 @@ void describe_trust(const struct view *view, const struct quality *quality, buff
 	if (is_mostly_waiting(quality) && (metric->traits & METRIC_CPU_TIME))
 		buffer_printf(line,
 			      " The program was mostly waiting: on a CPU for %.0f%% of the time, "
-			      "and only that part is shown.",
+			      "and only that part is shown; --wall shows the rest.",
 			      100 * quality->busy);
 }
 

@@ -58,8 +58,10 @@ static bool by_stack(const struct profile *profile, const struct sample *sample,
 
 static bool is_unseen_kernel(const struct profile *profile, const struct sample *sample)
 {
-	return profile->frames.items[profile->stacks.items[sample->stack].frame].mark ==
-	       MARK_UNSEEN_KERNEL;
+	/* In wall time it has a thread and a moment. */
+	return !sample->thread &&
+	       profile->frames.items[profile->stacks.items[sample->stack].frame].mark ==
+		       MARK_UNSEEN_KERNEL;
 }
 
 static bool by_time(const struct profile *profile, const struct sample *sample, const void *wanted)

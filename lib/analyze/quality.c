@@ -27,7 +27,7 @@ static void count_stacks(const struct view *view, struct quality *quality)
 
 		is_cut[id] = mark == MARK_CUT || is_cut[stack.parent];
 		*(is_cut[id] ? &quality->cut : &quality->complete) += weight.samples;
-		if (is_guessed[id])
+		if (is_guessed[profile_code_stack(profile, id)])
 			quality->guessed += weight.samples;
 		if (mark == MARK_UNSEEN_KERNEL)
 			quality->unseen_kernel += weight.value;

@@ -78,17 +78,23 @@ static uint64_t round_step(uint64_t span, uint64_t slices)
 
 static void choose_slices(struct timeline *timeline, const struct profile *profile)
 {
-	uint64_t earliest = UINT64_MAX, latest = 0;
+	uint64_t earliest = UINT64_MAX, latest = 0, longest = 0;
 	size_t slices = profile->samples.count / SAMPLES_A_SLICE;
 
 	vec_each(sample, &profile->samples) {
 		earliest = has_time(sample) ? MIN(earliest, sample->time) : earliest;
 		latest = has_time(sample) ? MAX(latest, sample->time) : latest;
+		if (profile->metrics.items[sample->metric].traits & METRIC_WALL)
+			longest = MAX(longest, sample->value);
 	}
 	if (profile_run(profile)->traits & RUN_UNTIMED || latest <= earliest)
 		return;
 	timeline->step =
 		round_step(latest - earliest, MIN(MAX(slices, FEWEST_SLICES), MOST_SLICES));
+
+	/* Wall time is stored in slices of its own, and finer ones would show gaps between those.
+	 */
+	timeline->step = MAX(timeline->step, round_step(longest - !!longest, 1));
 	timeline->first = earliest / timeline->step;
 	timeline->slices = latest / timeline->step - timeline->first + 1;
 }

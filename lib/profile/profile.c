@@ -84,6 +84,18 @@ const char *frame_mark_name(enum frame_mark mark)
 	return mark < COUNT_OF(names) && names[mark] ? names[mark] : "[unknown]";
 }
 
+uint32_t profile_code_stack(const struct profile *profile, uint32_t stack)
+{
+	for (;; stack = profile->stacks.items[stack].parent) {
+		enum frame_mark mark =
+			profile->frames.items[profile->stacks.items[stack].frame].mark;
+
+		if ((!mark_is_wait(mark) && mark != MARK_ESTIMATED) ||
+		    !profile->stacks.items[stack].parent)
+			return stack;
+	}
+}
+
 uint32_t profile_mark_stack(struct profile *profile, enum frame_mark mark)
 {
 	uint32_t frame = table_intern(&profile->frames, { .mark = mark });

@@ -292,6 +292,9 @@ const char *profile_module_name(const struct profile *profile, uint32_t module);
 /* In brackets. */
 const char *frame_mark_name(enum frame_mark mark);
 
+/* For the stack of a wait, that of the code which waited; any other is returned as it is. */
+uint32_t profile_code_stack(const struct profile *profile, uint32_t stack);
+
 /* A stack of just one marker frame. */
 uint32_t profile_mark_stack(struct profile *profile, enum frame_mark mark);
 

@@ -1,5 +1,6 @@
 /* The report as JSON. Scripts rely on these keys: add, but never rename or remove. */
 #include "render/json_parts.h"
+#include "render/wait_tables.h"
 
 #include "analyze/insights.h"
 #include "render/branch_table.h"
@@ -181,6 +182,8 @@ void json_report(const struct report *report)
 	if (report->options->kind == REPORT_BRANCHES)
 		json_branches(&json, report);
 	json_groups(&json, report);
+	if (is_wall_time(report->view) || report->options->kind == REPORT_WAITS)
+		json_waits(&json, report);
 	add_insights(&json, &report->tree);
 	add_quality(&json, &report->quality);
 	json_warnings(&json, report->profile);

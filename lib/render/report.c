@@ -4,12 +4,13 @@
 #include "render/branch_table.h"
 #include "render/layout.h"
 #include "render/side_columns.h"
+#include "render/wait_tables.h"
 
 #include <string.h>
 
 const char *const report_kind_names[] = { "summary", "self",	 "cumulative", "lines",	  "tree",
 					  "callers", "threads",	 "processes",  "modules", "regions",
-					  "metrics", "branches", NULL };
+					  "metrics", "branches", "waits",      NULL };
 
 bool report_shows_value(const struct report *report, uint64_t value)
 {
@@ -42,6 +43,8 @@ static void write_tables(const struct report *report)
 {
 	switch (report->options->kind) {
 	case REPORT_SUMMARY:
+		if (is_wall_time(report->view))
+			table_of_waits(report);
 		table_of_functions(report, RANK_BY_CUMULATIVE);
 		table_of_functions(report, RANK_BY_SELF);
 		table_of_hot_spots(report);
@@ -79,6 +82,9 @@ static void write_tables(const struct report *report)
 	case REPORT_BRANCHES:
 		table_of_branches(report);
 		break;
+	case REPORT_WAITS:
+		table_of_waits(report);
+		break;
 	}
 }
 
@@ -87,9 +93,16 @@ void report_write(struct profile *profile, const struct view *view,
 {
 	struct report report = { profile, view, options, .quality = assess_quality(view),
 				 .out = out };
+	AUTO(idlers_free) struct idlers idlers = { 0 };
 
-	give_advice(view, &report.quality, profile);
-	call_tree_build(&report.tree, view, MERGE_BY_FUNCTION);
+	if (is_wall_time(view) && options->kind == REPORT_SUMMARY && !options->json)
+		find_idlers(view, &idlers);
+	if (idlers.threads.count) {
+		report.view = &idlers.rest;
+		report.quality = assess_quality(report.view);
+	}
+	give_advice(report.view, &report.quality, profile);
+	call_tree_build(&report.tree, report.view, MERGE_BY_FUNCTION);
 	if (options->json) {
 		json_report(&report);
 	} else {
@@ -97,6 +110,8 @@ void report_write(struct profile *profile, const struct view *view,
 			overview_of_run(&report);
 		else if (profile->filter)
 			overview_of_filter(&report);
+		if (idlers.threads.count)
+			overview_of_idlers(&report, &idlers);
 		if (view->total.value)
 			write_tables(&report);
 		if (view->total.value && options->kind == REPORT_SUMMARY)

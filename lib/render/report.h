@@ -20,6 +20,7 @@ enum report_kind {
 	REPORT_REGIONS,
 	REPORT_METRICS,
 	REPORT_BRANCHES,
+	REPORT_WAITS,
 };
 
 /* In the order of report_kind, ending with NULL. */
