@@ -192,5 +192,6 @@ void give_advice(const struct view *view, const struct quality *quality, struct 
 	weigh_flaws(view, by_module);
 	for (enum build_flaw flaw = 0; flaw < FLAW_COUNT; flaw++)
 		warn_of_flaw(view, profile, flaw, by_module);
-	warn_of_measurement(view, quality, profile);
+	if (!(view_metric(view)->traits & METRIC_CALLS))
+		warn_of_measurement(view, quality, profile);
 }

@@ -107,6 +107,12 @@ void describe_trust(const struct view *view, const struct quality *quality, buff
 	const struct metric *metric = view_metric(view);
 	struct weight total = view->total;
 
+	if (metric->traits & METRIC_CALLS) {
+		buffer_printf(line, "%s %s, each one counted with its direct caller.",
+			      label_count(total.value).text,
+			      profile_text(view->profile, metric->name));
+		return;
+	}
 	buffer_printf(line, "%s sample%s", label_count(total.samples).text, plural(total.samples));
 	if (metric->name && strcmp(profile_text(view->profile, metric->name), "samples") != 0)
 		buffer_printf(line, " of %s", profile_text(view->profile, metric->name));

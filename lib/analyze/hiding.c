@@ -30,7 +30,8 @@ static bool *thin_frames(const struct view *view, struct profile *profile, const
 		uint32_t location =
 			thinned.items[view_location(view, id) - profile->locations.items];
 
-		if (profile->frames.items[id].mark)
+		if (profile->frames.items[id].mark &&
+		    !mark_is_entry(profile->frames.items[id].mark))
 			continue;
 		if (location)
 			profile->frame_locations.items[id] = location;

@@ -1,7 +1,5 @@
 #include "analyze/ranking.h"
 
-#include "base/map.h"
-
 struct ordering {
 	const struct call_tree *tree;
 	enum rank_by by;
@@ -55,7 +53,12 @@ void rank_callers(const struct call_tree *tree, caller_vec *callers)
 		if (node->is_outermost)
 			map_add(&values, pair, node->total.value);
 	}
-	map_each(entry, &values)
+	sort_callers(tree, &values, callers);
+}
+
+void sort_callers(const struct call_tree *tree, const struct map *values, caller_vec *callers)
+{
+	map_each(entry, values)
 		vec_push(callers, { entry->key >> 32, (uint32_t)entry->key, entry->value });
 	vec_sort_with(callers, by_callee_then_cost, (void *)tree);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/call_tree.h"
+#include "base/map.h"
 
 enum rank_by { RANK_BY_SELF, RANK_BY_CUMULATIVE };
 
@@ -24,6 +25,9 @@ typedef VEC(struct caller) caller_vec;
  * cost: a recursive function is credited to whoever began the recursion.
  */
 void rank_callers(const struct call_tree *tree, caller_vec *callers);
+
+/* The same order for values that are keyed by the pair of callee and caller. */
+void sort_callers(const struct call_tree *tree, const struct map *values, caller_vec *callers);
 
 /* The run of entries for one callee. */
 const struct caller *callers_of(const caller_vec *callers, uint32_t callee, size_t *count);

@@ -428,7 +428,9 @@ struct error *capture_finish(struct capture *capture)
 			      capture->options->naming.progress);
 	run_of(capture)->traits |= RUN_FINISHED;
 	TRY(store_flush(recorder->writer, &recorder->profile));
-	return staged_file_close(&capture->file);
+	TRY(staged_file_close(&capture->file));
+	SOURCES_TRY(&recorder->sources, conclude);
+	return NULL;
 }
 
 bool capture_program_runs(const struct capture *capture)

@@ -50,6 +50,9 @@ struct source {
 	 */
 	void (*stop)(struct source *source);
 
+	/* The file is complete. An error says that it lacks what the user asked for. */
+	struct error *(*conclude)(struct source *source);
+
 	/* Also after an error in any of the above. */
 	void (*free)(struct source *source);
 };

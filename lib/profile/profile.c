@@ -68,6 +68,7 @@ const char *frame_mark_name(enum frame_mark mark)
 {
 	static const char *const names[] = {
 		[MARK_CUT] = "[cut]",
+		[MARK_COUNTING] = "[counting]",
 		[MARK_UNSEEN_KERNEL] = "[kernel]",
 		[MARK_NO_STACK] = "[no stack]",
 		[MARK_ESTIMATED] = "[estimated]",

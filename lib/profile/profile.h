@@ -61,7 +61,18 @@ enum frame_mark {
 	MARK_WAIT_CPU,
 	MARK_WAIT_OTHER,
 	MARK_WAIT_UNKNOWN,
+
+	/* With --calls. The last two are code, and are named after the function that begins there.
+	 */
+	MARK_COUNTING = 32, /* the time that counting takes */
+	MARK_ENTRY,	    /* of the function whose calls the sample counts */
+	MARK_TAIL_CALLER,   /* the entry of one that jumped to it */
 };
+
+static inline bool mark_is_entry(enum frame_mark mark)
+{
+	return mark == MARK_ENTRY || mark == MARK_TAIL_CALLER;
+}
 
 static inline bool mark_is_wait(enum frame_mark mark)
 {
@@ -142,6 +153,7 @@ enum metric_trait {
 	METRIC_WALL = 1 << 6,	       /* the time of each thread, on a CPU and off it */
 	METRIC_EXACT = 1 << 12,	       /* every event was counted, so it has no error */
 	METRIC_HEAP = 1 << 13,	       /* its samples are sums of allocations */
+	METRIC_CALLS = 1 << 14,	       /* all calls; or, in the next such metric, recursive ones */
 };
 
 struct metric {
