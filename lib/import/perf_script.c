@@ -26,6 +26,7 @@ struct reader {
 	struct text_input *lines;
 	bool has_headers; /* that have a time or an event */
 	bool has_chains;
+	bool has_tabs;	     /* before its frames */
 	bool is_in_sample;   /* whose header was read */
 	bool is_in_chain;    /* and some of its frame lines too */
 	bool is_interrupted; /* by a line that cannot be read */
@@ -43,23 +44,38 @@ static void reader_free(struct reader *reader)
 	map_free(&reader->functions);
 }
 
+/* Whether anything is left of the line without the fields that bprof has no use for. */
+static bool has_content(char *line)
+{
+	/* The field srccode begins with '|'. */
+	static const char *const remarks[] = { "#", "|", "PERF_RECORD_", "[ perf record", NULL };
+
+	if (*line != '\t')
+		script_drop_extras(line);
+	return *line && !starts_with_any(line, remarks);
+}
+
 /* Numbers of lines. */
 struct survey {
-	size_t lines, headers;
+	size_t lines, headers, tabbed;
 	size_t telling; /* that hardly any other text has */
 	size_t frames_with_modules;
+	bool is_in_block; /* the last line was a frame, or a header that did not end in one */
 };
 
 static void survey_line(struct survey *found, char *line)
 {
 	struct script_header header = { .rest = line };
 	struct script_frame frame;
-	bool is_header = *line != '\t' && script_parse_header(line, &header);
-	char *place = *line == '\t' ? line : script_find_last_frame(is_header ? header.rest : line);
+	bool is_frame = *line == '\t' || (found->is_in_block && script_is_frame(line));
+	bool is_header = !is_frame && script_parse_header(line, &header);
+	char *place = is_frame ? line : script_find_last_frame(is_header ? header.rest : line);
 	bool has_frame = place && script_parse_frame(place, &frame);
 
 	found->lines++;
+	found->is_in_block = is_frame || !has_frame;
 	found->headers += is_header;
+	found->tabbed += *line == '\t';
 	found->telling += (is_header && header.has_time && *header.event) ||
 			  (has_frame && (frame.module || frame.symbol - place >= FRAME_INDENT));
 	found->frames_with_modules += has_frame && frame.module;
@@ -71,7 +87,7 @@ static struct survey survey(const char *preview)
 	struct survey found = { 0 };
 
 	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
-		if (*line && *line != '#')
+		if (has_content(line))
 			survey_line(&found, line);
 	return found;
 }
@@ -203,18 +219,30 @@ static void begin_sample(struct reader *reader, const struct script_header *head
 		profile_run(reader->builder.profile)->traits |= RUN_UNTIMED;
 }
 
+/* A name such as "dd" is an address too, and a symbol such as "Script:" an event. */
+static bool is_surely_frame(const struct reader *reader, char *line)
+{
+	bool awaits_frame = reader->is_in_chain || (reader->is_in_sample && !reader->entries.count);
+
+	return *line == '\t' || (awaits_frame && !reader->has_tabs && script_is_frame(line));
+}
+
 static bool take_header(struct reader *reader, char *line)
 {
 	struct script_header header;
 	struct script_frame frame;
 
-	if (!reader->has_headers || *line == '\t' || !script_parse_header(line, &header))
+	if (!reader->has_headers || is_surely_frame(reader, line) ||
+	    !script_parse_header(line, &header))
 		return false;
 	begin_sample(reader, &header);
 
 	char *place = script_find_last_frame(header.rest);
 
-	if (place && reader->is_in_sample && script_parse_frame(place, &frame))
+	if (!place || !reader->is_in_sample)
+		return true;
+	script_drop_after_module(place);
+	if (script_parse_frame(place, &frame))
 		add_entry(reader, &frame);
 	return true;
 }
@@ -245,7 +273,10 @@ static bool take_frame(struct reader *reader, char *line)
 
 	if (!reader->has_chains && !reader->has_headers)
 		return false;
-	if (!is_blank(*line) || !script_parse_frame(line, &frame))
+	if (!is_surely_frame(reader, line) &&
+	    (!is_blank(*line) || (reader->has_tabs && !reader->has_headers)))
+		return false;
+	if (!script_parse_frame(line, &frame))
 		return false;
 	if (!reader->has_headers && !reader->is_in_sample)
 		begin_sample(reader, &(struct script_header){ "", .event = "" });
@@ -275,15 +306,9 @@ static bool take_source(struct reader *reader, char *line)
 	return true;
 }
 
-static bool is_status(const char *line)
-{
-	return starts_with(line, "PERF_RECORD_") || starts_with(line, "[ perf record");
-}
-
-/* A name such as "dd" is a number too, so only a tab makes a frame of what could be a header. */
 static void take_line(struct reader *reader, char *line)
 {
-	if (!*line || *line == '#' || is_status(line)) {
+	if (!has_content(line)) {
 		end_sample(reader);
 	} else if (!take_header(reader, line) && !take_frame(reader, line) &&
 		   !take_source(reader, line) && !take_bare_header(reader, line)) {
@@ -311,7 +336,8 @@ struct error *perf_script_read(struct text_input *lines, struct profile *profile
 	struct reader reader = { .builder.profile = profile,
 				 .lines = lines,
 				 .has_headers = found.headers,
-				 .has_chains = strstr(preview, "\n\n") || strchr(preview, '\t') };
+				 .has_chains = strstr(preview, "\n\n") || found.tabbed,
+				 .has_tabs = found.tabbed };
 
 	for (char *line; (line = text_input_next(lines));) {
 		/* perf ends each line. One that lacks its module as well was cut in the middle. */

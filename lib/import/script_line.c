@@ -8,7 +8,7 @@
 #define INLINED " (inlined)"
 
 /* perf's columns, each with the space before it. They settle what the words alone do not. */
-enum { PERIOD_WIDTH = 11, ADDRESS_WIDTH = 17, MOST_HEADER_WORDS = 24 };
+enum { PERIOD_WIDTH = 11, ADDRESS_WIDTH = 17, TIME_DECIMALS = 6, MOST_HEADER_WORDS = 24 };
 
 struct word {
 	char *start;
@@ -56,6 +56,21 @@ static bool is_time(struct word word)
 static bool is_event(struct word word)
 {
 	return word.length > 1 && last_of(word) == ':' && !has_form(word, "9:");
+}
+
+/* A name may hold what looks like a time, but hardly with perf's six or nine decimals. */
+static size_t find_time(const struct word *words, size_t count)
+{
+	size_t found = count;
+
+	for (size_t at = 0; at < count; at++) {
+		if (!is_time(words[at]))
+			continue;
+		if (strspn(strchr(words[at].start, '.') + 1, DIGITS) >= TIME_DECIMALS)
+			return at;
+		found = MIN(found, at);
+	}
+	return found;
 }
 
 /* The field "misc": K, U and the like. */
@@ -134,11 +149,9 @@ static size_t find_event(const struct word *words, size_t count)
 bool script_parse_header(char *line, struct script_header *header)
 {
 	struct word words[MOST_HEADER_WORDS];
-	size_t count = split(line, words), at = 0;
+	size_t count = split(line, words), at = find_time(words, count);
 
 	*header = (struct script_header){ .event = "" };
-	while (at < count && !is_time(words[at]))
-		at++;
 	if (at < count) {
 		header->has_time = true;
 		header->time = parse_time(words[at].start);
@@ -218,6 +231,43 @@ bool script_parse_frame(char *line, struct script_frame *frame)
 	}
 	drop_offset(symbol);
 	return true;
+}
+
+bool script_is_frame(char *line)
+{
+	struct word words[MOST_HEADER_WORDS];
+	size_t count = split(line, words);
+
+	return count > 1 && is_address(*words) && find_time(words, count) == count &&
+	       (find_module(line) || words->width >= ADDRESS_WIDTH);
+}
+
+/* The fields insnlen, insn, iregs and uregs, and the three forms of brstack. */
+static bool is_extra(struct word word)
+{
+	static const char *const labels[] = { "ilen:", "insn:", "ABI:", NULL };
+
+	return starts_with_any(word.start, labels) || memmem(word.start, word.length, "/-/-/", 5);
+}
+
+void script_drop_extras(char *text)
+{
+	for (char *at = text; *at;) {
+		struct word word = next_word(&at);
+
+		if (is_extra(word)) {
+			cut_before(text, word.start);
+			return;
+		}
+	}
+}
+
+void script_drop_after_module(char *frame)
+{
+	char *module = strstr(frame, " (/") ?: strstr(frame, " (["), *end;
+
+	if (module && !find_module(frame) && (end = strstr(module, ") ")))
+		end[1] = '\0';
 }
 
 /* A tracepoint's text, or the address of the data, may come first. */

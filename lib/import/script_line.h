@@ -31,8 +31,17 @@ struct script_frame {
 
 bool script_parse_frame(char *line, struct script_frame *frame);
 
+/* Whether the line has no time, and has either a module or a frame's indentation. */
+bool script_is_frame(char *line);
+
+/* Cut off the registers, instruction or branch records that may follow a sample's last frame. */
+void script_drop_extras(char *text);
+
 /* Without call chains, the one frame is at the end of the header. NULL if it is not. */
 char *script_find_last_frame(char *text);
+
+/* Such a frame may be followed by any field, such as phys_addr. */
+void script_drop_after_module(char *frame);
 
 /* "file:line", under a frame. `file` is "" where perf did not find one. */
 struct script_source {

@@ -8,6 +8,7 @@
 #define RECORD "make a profile with: bprof record -- COMMAND"
 #define FORMATS "bprof reads its own files, perf.data, perf script text, folded stacks and pprof"
 #define SOURCE "give bprof the profile that it was made from"
+#define CONVERT "convert it with: pprof -proto FILE"
 #define UNPACK "unpack it, and give bprof the profile inside"
 
 static const struct stranger {
@@ -38,7 +39,11 @@ static const struct stranger {
 	{ "version: 1\n", "a callgrind profile", FORMATS, 0 },
 	{ "gmon\x01", "a gprof profile", FORMATS, 0 },
 	{ "DTiJ", "a jitdump file", "merge it into the recording with: perf inject --jit", 0 },
-	{ "heap profile:", "an old pprof text", "convert it with: pprof -proto FILE", 0 },
+	{ "heap profile:", "an old pprof text", CONVERT, 0 },
+	{ "goroutine profile:", "an old pprof text", CONVERT, 0 },
+	{ "threadcreate profile:", "an old pprof text", CONVERT, 0 },
+	{ "--- mutex:", "an old pprof text", CONVERT, 0 },
+	{ "--- contention", "an old pprof text", CONVERT, 0 },
 	{ "SQLite format 3", "an SQLite database", FORMATS, 0 },
 };
 

@@ -156,6 +156,7 @@ def test_other_kinds_of_file_are_named(bprof):
         ('<?xml version="1.0"?>\n<svg width="1">', "SVG"),
         ("# callgrind format\nfn=main\n1 20\n", "callgrind"),
         ("# Samples: 1K\n# Overhead  Symbol\n 50.0%  main\n", "perf report"),
+        ("goroutine profile: total 1\n1 @ 0x43\n#\t0x42\tmain.main+0x5\n", "old pprof text"),
         ("a;b\na;c\n", "without weights"),
         ("Dear all,\n\nthe meeting is at 5\nin room B; bring\nthe notes.\n", "text of another"),
         (random.Random(2).randbytes(5000), "binary data"),
@@ -176,6 +177,7 @@ HEADERS = {
     "tmux: server    41 cycles:ppp: ": ("tmux: server (41)", 1),
     "worker 7    41        250 cycles:ppp: ": ("worker 7 (41)", 250),
     "worker 7    41 cycles:ppp: ": ("worker 7 (41)", 1),
+    "job 1.5: x 41 3.250000: cycles:ppp:": ("job 1.5: x (41)", 1),
     "kworker/u8:2 41 [001] 3.25: cycles:ppp: a=1 b: 2.5: c": ("kworker/u8:2 (41)", 1),
 }
 
@@ -220,6 +222,27 @@ def test_perf_script_frames(bprof):
 
     cut = load(bprof, SCRIPT[: SCRIPT.rindex("in (")])
     assert folded(cut)["[cut];heavy"] == 1 and "line 14" in cut.warnings()["bad-lines"]["message"]
+
+
+def test_perf_script_frames_that_lost_their_tabs(bprof):
+    frames = ["7f12 Script: a.js:1 (/tmp/perf-1.map)", "add run (/bin/dd)", "1300 main (/bin/dd)"]
+    for indent in ("", "    "):
+        sample = "dd 7 cycles:\n" + "".join(f"{indent}{frame}\n" for frame in frames)
+        recording = load(bprof, f"\n{sample}\n{sample}")
+        assert folded(recording) == {"main;run;Script: a.js:1": 2}
+        assert "bad-lines" not in recording.warnings()
+
+
+def test_perf_script_fields_that_are_no_frames(bprof):
+    header, frame = "app 7 1.000000: cycles:", "            11a0 run+0x1 (/bin/app)"
+    extras = [" ilen: 3 insn: 0f af c2", " ABI:2    AX:0x1", " 0x11(/bin/app)/0x20(/a)/P/-/-/0"]
+    for text in [
+        *(f"{header}\n\t{frame}\n{extra}\n" for extra in [*extras, "|7    s += i;"]),
+        *(f"{header} {frame}{extra}\n" for extra in [*extras, "        1f3a0 N/A 4K"]),
+        f"  731 \n\t{frame}\n\n",
+    ]:
+        recording = load(bprof, text * 2)
+        assert folded(recording) == {"run": 2} and "bad-lines" not in recording.warnings(), text
 
 
 def test_pprof_inlined_lines_and_sparse_samples(bprof):
