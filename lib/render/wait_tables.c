@@ -35,11 +35,14 @@ static void add_doubts(const struct report *report, const struct waits *waits)
 
 	if (waits->estimated + waits->unplaced <= waited / 100)
 		return;
-	buffer_printf(&line,
-		      "Of the waiting, %s has the stack of a similar moment (%s) and %s has none: "
-		      "those waits were too short or too many to look at.",
-		      label_share(waits->estimated, waited).text, frame_mark_name(MARK_ESTIMATED),
-		      label_share(waits->unplaced, waited).text);
+	buffer_puts(&line, "Of the waiting,");
+	if (waits->estimated)
+		buffer_printf(&line, " %s borrows the stack of a similar moment%s",
+			      label_share(waits->estimated, waited).text,
+			      waits->unplaced ? " and" : "");
+	if (waits->unplaced)
+		buffer_printf(&line, " %s has no stack", label_share(waits->unplaced, waited).text);
+	buffer_puts(&line, "; see bprof-wall(7).");
 	layout_paragraph(report->out, report->options, STYLE_DIM, "  ", buffer_string(&line));
 }
 

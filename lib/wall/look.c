@@ -31,6 +31,14 @@ static bool is_halted(pid_t tid, buffer *file)
 	return name_end && name_end[1] && (name_end[2] == 'T' || name_end[2] == 't');
 }
 
+/* The files of a thread that is ending become root's. */
+static bool is_refusal(pid_t tid, int code)
+{
+	struct proc_stat stat;
+
+	return (code == EPERM || code == EACCES) && proc_thread_stat(tid, &stat) && !stat.has_ended;
+}
+
 static void copy_stack(pid_t tid, const struct stop_point *point, size_t depth,
 		       struct snapshot *snapshot)
 {
@@ -51,7 +59,7 @@ enum look_result look_at_thread(pid_t tid, size_t depth, struct look *look)
 
 	*look = (struct look){ .began = sys_now() };
 	if (!(text = proc_read(&file, "/proc/%d/task/%d/syscall", tid, tid)))
-		return errno == EPERM || errno == EACCES ? LOOK_REFUSED : LOOK_NOT_BLOCKED;
+		return is_refusal(tid, errno) ? LOOK_REFUSED : LOOK_NOT_BLOCKED;
 	if (!parse_stop_point(text, &look->point))
 		return LOOK_NOT_BLOCKED;
 	copy_stack(tid, &look->point, depth, &look->snapshot);

@@ -88,15 +88,24 @@ static uint64_t likeness(uint64_t site, unsigned class)
 	return site * (ANY_LENGTH + 1) + class;
 }
 
-/* Where a wait is not known, only its length speaks for it: that must be within an octave. */
+/*
+ * A short wait is never taken for a far longer one. The reverse is likely: most of a long one that
+ * no look caught was a wait for a CPU.
+ */
 static uint64_t find_similar(const struct timesheet *sheet, uint64_t site, unsigned class)
 {
-	uint64_t found = map_get(&sheet->similar, likeness(site, class));
+	uint64_t found = 0;
 
-	for (unsigned distance = 1; !found && distance <= CLASSES_AN_OCTAVE; distance++)
-		found = map_get(&sheet->similar, likeness(site, class + distance))
-				?: map_get(&sheet->similar, likeness(site, class - distance));
-	return found || !site ? found : map_get(&sheet->similar, likeness(site, ANY_LENGTH));
+	if (!map_get(&sheet->similar, likeness(site, ANY_LENGTH)))
+		return 0;
+	for (unsigned distance = 0; !found && distance <= CLASSES_AN_OCTAVE; distance++)
+		found = map_get(&sheet->similar, likeness(site, class - distance))
+				?: map_get(&sheet->similar, likeness(site, class + distance));
+	if (!found && site)
+		return map_get(&sheet->similar, likeness(site, ANY_LENGTH));
+	while (!found && --class >= sheet->shortest_seen)
+		found = map_get(&sheet->similar, likeness(site, class));
+	return found;
 }
 
 /* Lend the wait's stack to later ones, or borrow one for it. */
@@ -106,6 +115,8 @@ static void complete_wait(struct timesheet *sheet, const struct books *books, ui
 	uint64_t known = key_of_pair(wait->reason, wait->stack);
 
 	if (wait->stack) {
+		sheet->shortest_seen =
+			MIN(sheet->shortest_seen ?: ANY_LENGTH, length_class(length));
 		map_set(&sheet->similar, likeness(wait->site, length_class(length)), known);
 		map_set(&sheet->similar, likeness(wait->site, ANY_LENGTH), known);
 	} else if ((known = find_similar(sheet, wait->site, length_class(length)))) {

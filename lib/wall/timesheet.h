@@ -49,8 +49,9 @@ struct timesheet {
 
 	uint64_t ran; /* on a CPU, and not yet given to a stack */
 	uint32_t sampled_stack;
-	uint64_t queued;    /* all the time that it is known to have waited for a CPU */
-	struct map similar; /* stack and reason, by site and length of the wait */
+	uint64_t queued;	/* all the time that it is known to have waited for a CPU */
+	struct map similar;	/* stack and reason, by site and length of the wait */
+	unsigned shortest_seen; /* of those lengths */
 
 	sample_vec rows;
 	size_t rows_at_wake; /* how many there were when it last came back from being blocked */

@@ -84,8 +84,9 @@ static APART void work(int64_t length)
 
 static APART void rest(int64_t length)
 {
-	if (nanosleep(&(struct timespec){ length / 1000000000, length % 1000000000 },
-		      NULL)) /* nap */
+	struct timespec time = { length / 1000000000, length % 1000000000 };
+
+	if (nanosleep(&time, NULL))
 		exit(errno);
 }
 
@@ -176,6 +177,12 @@ static void *run(void *argument)
 	return NULL;
 }
 
+static void *become(void *program)
+{
+	execl(program, program, "split", "10", "10000", "0", NULL);
+	exit(1);
+}
+
 static pthread_t start(void *(*function)(void *), const char *argument)
 {
 	pthread_t thread;
@@ -235,13 +242,19 @@ int main(int argc, char **argv)
 		wait_in_every_way();
 	} else if (!strcmp(mode, "crowd")) {
 		wake_in_a_crowd();
-	} else if (!strcmp(mode, "echo")) { /* ROUNDS */
+	} else if (!strcmp(mode, "echo")) { /* ROUNDS [after a line of input] */
 		keep_to_one_cpu();
+
+		if (argc > 3 && (puts("ready") < 0 || fflush(stdout) || getchar() == EOF))
+			return 1;
 
 		pthread_t partner = start(run, argv[2]);
 
 		PHASE(echo, atol(argv[2]), back[0], there[1]);
 		pthread_join(partner, NULL);
+	} else if (!strcmp(mode, "exec")) {
+		PHASE(rest, 100 * MS);
+		pthread_join(start(become, argv[0]), NULL);
 	} else if (!strcmp(mode, "asleep")) { /* until its input ends */
 		start(idle, NULL);
 		there[0] = STDIN_FILENO;
