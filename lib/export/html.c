@@ -27,6 +27,7 @@ EMBED(page_parts, "export/page/parts.js");
 EMBED(page_paint, "export/page/paint.js");
 EMBED(page_flame, "export/page/flame.js");
 EMBED(page_timeline, "export/page/timeline.js");
+EMBED(page_heap, "export/page/heap.js");
 EMBED(page_table, "export/page/table.js");
 EMBED(page_source, "export/page/source.js");
 EMBED(page_calls, "export/page/calls.js");
@@ -40,7 +41,7 @@ static const char *const modules[] = {
 	page_data,     page_dom,      page_format,   page_colors, page_state,
 	page_costs,    page_frames,   page_scene,    page_parts,  page_paint,
 	page_flame,    page_timeline, page_table,    page_source, page_calls,
-	page_overview, page_details,  page_controls, page_main,
+	page_overview, page_details,  page_controls, page_heap,	  page_main,
 };
 
 /* They become one module, which has no need of the imports. */

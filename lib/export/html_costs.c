@@ -1,5 +1,7 @@
 #include "export/html_costs.h"
 
+#include "analyze/heap_story.h"
+
 enum { MOST_SLICES = 500, FEWEST_SLICES = 10, SAMPLES_A_SLICE = 2, MOST_LANES = 100 };
 
 /* A cell is a slice of a lane. Rounding may add a slice, and the one without a time another. */
@@ -143,6 +145,22 @@ static void add_lanes(struct timeline *timeline, const struct view *view, struct
 	}
 }
 
+static void add_heap_sizes(const struct timeline *timeline, const struct profile *profile,
+			   struct json *json)
+{
+	AUTO_VEC u64_vec sizes = { 0 };
+
+	/* A filter does not reach them. */
+	if (timeline->slices && !profile->left_out.count)
+		heap_sizes_between(profile, timeline->first * timeline->step,
+				   (timeline->first + timeline->slices) * timeline->step,
+				   MOST_SLICES, &sizes);
+	json_open(json, "heapSizes", '[');
+	vec_each(size, &sizes)
+		json_uint(json, NULL, *size);
+	json_close(json, ']');
+}
+
 /* Two runs share no clock and no threads, so a comparison has neither slices nor lanes. */
 static void add_timeline(struct timeline *timeline, const struct flame_stacks *stacks,
 			 struct json *json)
@@ -157,6 +175,7 @@ static void add_timeline(struct timeline *timeline, const struct flame_stacks *s
 	json_uint(json, "step", timeline->step);
 	json_uint(json, "first", timeline->first);
 	json_uint(json, "slices", timeline->slices);
+	add_heap_sizes(timeline, stacks->view->profile, json);
 	json_close(json, '}');
 }
 

@@ -1,6 +1,7 @@
 #include "export/html_data.h"
 
 #include "analyze/describe.h"
+#include "analyze/heap_story.h"
 #include "analyze/insights.h"
 #include "analyze/label.h"
 #include "base/text.h"
@@ -128,6 +129,11 @@ static void add_insights(struct json *json, const struct call_tree *tree)
 	describe_extent(&insights, &line);
 	add_sentence(json, "extent", &line);
 	json_open(json, "findings", '[');
+	if (view_is_of_heap(tree->view)) {
+		buffer_puts(&line, "Heap: ");
+		describe_heap(tree->view, &line);
+		add_sentence(json, NULL, &line);
+	}
 	vec_each(finding, &insights.findings)
 		json_string(json, NULL, finding->message);
 	json_close(json, ']');

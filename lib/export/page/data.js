@@ -20,6 +20,13 @@
  * @property {"unchanged" | "changed" | "missing" | "unread"} state
  * @property {[number, string][]} lines
  *
+ * @typedef {object} Timeline
+ * @property {Lane[]} lanes
+ * @property {number} step
+ * @property {number} first
+ * @property {number} slices
+ * @property {number[]} heapSizes
+ *
  * @typedef {object} Described
  * @property {string} title
  * @property {string} subtitle
@@ -36,7 +43,7 @@
  * @property {Metric[]} metrics
  * @property {[string, string, number, number, number, Color][]} functions
  * @property {SourceFile[]} files
- * @property {{lanes: Lane[], step: number, first: number, slices: number}} timeline
+ * @property {Timeline} timeline
  *
  * @typedef {ReturnType<typeof readTable>} Table
  */
