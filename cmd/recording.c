@@ -1,5 +1,6 @@
 #include "recording.h"
 
+#include "heap_option.h"
 #include "wall/wall.h"
 
 #include <errno.h>
@@ -66,6 +67,8 @@ const struct option_spec recording_options[] = {
 	  FIELD(sampling.branches), option_flag, NULL },
 	{ 0, "wall", NULL, "add the time that threads spend waiting, with its reason",
 	  FIELD(sources), option_wall, NULL },
+	{ 0, "heap", "[=BYTES]", "sample allocations, every 256K (1: all)", FIELD(sources),
+	  option_heap, heap_metric_names },
 	{ 0, "no-bpf", NULL, "do not use BPF for deep stacks or waits, even as root", FIELD(no_bpf),
 	  option_flag, NULL },
 	{ 0 },

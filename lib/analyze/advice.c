@@ -1,5 +1,6 @@
 #include "analyze/advice.h"
 
+#include "analyze/heap_story.h"
 #include "analyze/origin.h"
 #include "base/buffer.h"
 #include "base/text.h"
@@ -165,7 +166,10 @@ static void warn_of_measurement(const struct view *view, const struct quality *q
 	enum call_graph call_graph = profile_run(profile)->call_graph;
 	double samples = (double)view->total.samples;
 
-	if (view->total.samples < FEW_SAMPLES && (!isnan(quality->error_bar) || !view->total.value))
+	if (view_is_of_heap(view))
+		warn_of_heap_sampling(view, profile);
+	if (view->total.samples < FEW_SAMPLES && !view_is_of_heap(view) &&
+	    (!isnan(quality->error_bar) || !view->total.value))
 		warn_of_few_samples(view, profile);
 	else if (call_graph != CALL_GRAPH_NONE && (double)quality->cut > notable_share * samples)
 		profile_warn(profile, "cut-stacks", fix_for_cut_stacks(profile),
@@ -191,7 +195,8 @@ void give_advice(const struct view *view, const struct quality *quality, struct 
 
 	weigh_flaws(view, by_module);
 	for (enum build_flaw flaw = 0; flaw < FLAW_COUNT; flaw++)
-		warn_of_flaw(view, profile, flaw, by_module);
+		if (flaw != FLAW_UNOPTIMISED || !view_is_of_heap(view))
+			warn_of_flaw(view, profile, flaw, by_module);
 	if (!(view_metric(view)->traits & METRIC_CALLS))
 		warn_of_measurement(view, quality, profile);
 }

@@ -1,5 +1,6 @@
 #include "analyze/describe.h"
 
+#include "analyze/heap_story.h"
 #include "analyze/label.h"
 
 #include <math.h>
@@ -102,6 +103,16 @@ static void add_sample_quality(const struct view *view, const struct quality *qu
 	buffer_printf(line, "%s unnamed", label_share(quality->unnamed, samples).text);
 }
 
+static void add_samples(const struct view *view, buffer *line)
+{
+	const char *name = profile_text(view->profile, view_metric(view)->name);
+	uint64_t samples = view->total.samples;
+
+	buffer_printf(line, "%s sample%s", label_count(samples).text, plural(samples));
+	if (*name && strcmp(name, "samples") != 0)
+		buffer_printf(line, " of %s", name);
+}
+
 void describe_trust(const struct view *view, const struct quality *quality, buffer *line)
 {
 	const struct metric *metric = view_metric(view);
@@ -113,9 +124,10 @@ void describe_trust(const struct view *view, const struct quality *quality, buff
 			      profile_text(view->profile, metric->name));
 		return;
 	}
-	buffer_printf(line, "%s sample%s", label_count(total.samples).text, plural(total.samples));
-	if (metric->name && strcmp(profile_text(view->profile, metric->name), "samples") != 0)
-		buffer_printf(line, " of %s", profile_text(view->profile, metric->name));
+	if (view_is_of_heap(view))
+		describe_heap_sampling(view, line);
+	else
+		add_samples(view, line);
 	if (total.samples)
 		add_sample_quality(view, quality, line);
 	buffer_puts(line, ".");

@@ -40,7 +40,7 @@ static bool stands_out(const struct view *view, uint64_t value, double threshold
 	double samples = (double)view->total.samples;
 	double share = (double)value / (double)view->total.value;
 
-	if (!view->total.samples)
+	if (!view->total.samples || (view_metric(view)->traits & METRIC_EXACT))
 		return share >= threshold;
 	return samples >= FEWEST_SAMPLES &&
 	       share - 1.96 * sqrt(share * (1 - share) / samples) >= threshold;
@@ -202,7 +202,8 @@ void find_insights(const struct call_tree *tree, struct insights *insights)
 		insights->functions += !weight_is_zero(cost->cumulative) && !cost->is_cut_mark;
 	find_recursion(tree, insights);
 	find_dominant_line(view, insights);
-	find_bound_functions(tree, insights);
+	if (!(view_metric(view)->traits & METRIC_HEAP))
+		find_bound_functions(tree, insights);
 	if (is_cpu_time) {
 		for (size_t i = 0; i < COUNT_OF(chores); i++)
 			find_chore(tree, &chores[i], insights);

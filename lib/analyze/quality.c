@@ -60,7 +60,8 @@ struct quality assess_quality(const struct view *view)
 	count_stacks(view, &quality);
 
 	/* The binomial interval at its widest, which is for a share of one half. */
-	if (view->total.samples && counts_samples)
+	if (view->total.samples && counts_samples &&
+	    !(metric->traits & (METRIC_EXACT | METRIC_HEAP)))
 		quality.error_bar = 0.98 / sqrt((double)view->total.samples);
 	if (cpu != NOT_MEASURED && wall != NOT_MEASURED && wall)
 		quality.busy = (double)cpu / (double)wall;

@@ -1,16 +1,15 @@
 #include "capture/mark_sources.h"
 
 #include "base/file.h"
+#include "base/shared_memory.h"
 #include "sys/proc.h"
 #include "sys/sys.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MOST_MESSAGES_AT_ONCE = 256 };
@@ -87,19 +86,11 @@ void mark_sources_close(struct mark_sources *sources)
 	file_close_at(&sources->poll_fd);
 }
 
-/* A file that could shrink would let its owner end us with SIGBUS. */
 static bool add_ring(struct mark_sources *sources, struct mark_source *source, int fd)
 {
-	int seals = fcntl(fd, F_GET_SEALS);
-	struct stat status;
+	struct mark_ring *ring = shared_memory_map(fd, sizeof(*ring));
 
-	if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &status) < 0 ||
-	    status.st_size != sizeof(struct mark_ring))
-		return false;
-
-	void *ring = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-
-	if (ring == MAP_FAILED)
+	if (!ring)
 		return false;
 	vec_push(&sources->readers, { .source = source, .ring = ring });
 	source->rings++;

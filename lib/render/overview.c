@@ -1,6 +1,8 @@
 /* The lines above and below the tables: what ran, what it cost, and how far to trust it. */
 #include "analyze/describe.h"
+#include "analyze/heap_story.h"
 #include "analyze/insights.h"
+#include "render/heap_tables.h"
 #include "render/layout.h"
 
 enum { MOST_FINDINGS = 3 };
@@ -25,11 +27,13 @@ void overview_of_run(const struct report *report)
 		    run->command || !is_imported ? profile_text(profile, run->command) : "imported",
 		    report->options->width - strlen(lead), CUT_MIDDLE);
 	layout_end_line(report->out);
-	if (!is_imported || run->wall != NOT_MEASURED) {
+	if (view_is_of_heap(report->view)) {
+		overview_of_heap(report);
+	} else if (!is_imported || run->wall != NOT_MEASURED) {
 		describe_times(profile, &line);
 		add_topic(report, "Time:     ", &line);
 	}
-	if (!is_imported) {
+	if (!is_imported && !view_is_of_heap(report->view)) {
 		describe_counters(profile, &line);
 		add_topic(report, "Counters: ", &line);
 	}

@@ -1,7 +1,9 @@
 #include "render/report.h"
 
 #include "analyze/advice.h"
+#include "analyze/heap_story.h"
 #include "render/branch_table.h"
+#include "render/heap_tables.h"
 #include "render/layout.h"
 #include "render/side_columns.h"
 #include "render/wait_tables.h"
@@ -48,6 +50,8 @@ static void write_tables(const struct report *report)
 		table_of_functions(report, RANK_BY_CUMULATIVE);
 		table_of_functions(report, RANK_BY_SELF);
 		table_of_hot_spots(report);
+		if (view_is_of_heap(report->view))
+			tables_of_holders(report);
 		break;
 	case REPORT_SELF:
 		table_of_functions(report, RANK_BY_SELF);

@@ -43,8 +43,9 @@ static void choose_columns(struct side_columns *side)
 						[ROLE_CACHE_MISSES] = "cache",
 						[ROLE_BRANCH_MISSES] = "branch" };
 	const struct profile *profile = side->report->profile;
+	uint32_t kin = view_metric(side->report->view)->traits & METRIC_HEAP;
 
-	for (enum role role = 0; role < ROLE_NONE; role++)
+	for (enum role role = 0; role < ROLE_NONE && !kin; role++)
 		if (headings[role] && roles_give_ratio(&side->roles, role))
 			add_column(side, role, 0, headings[role]);
 
@@ -52,6 +53,7 @@ static void choose_columns(struct side_columns *side)
 
 	for (uint32_t id = 1; id < profile->metrics.count; id++)
 		if (id != side->report->view->metric && is_measured(profile, id) &&
+		    (profile->metrics.items[id].traits & kin) == kin &&
 		    !(has_ratios && side->roles.of_metric.items[id] != ROLE_NONE))
 			add_column(side, ROLE_NONE, id,
 				   profile_text(profile, profile->metrics.items[id].name));
