@@ -80,7 +80,6 @@ static void sample_cpu_lightly(struct capture_options *options)
 	    sampling->period)
 		return;
 	sampling->frequency = LIGHT_FREQUENCY;
-	options->no_bpf = true;
 }
 
 static struct error *prepare(struct source *source, struct capture_options *options)

@@ -9,17 +9,15 @@ from functools import partial
 
 from measure import BPROF, ROOT, Figures, interleave, output, print_row, ratios, run
 
-WORKLOADS = {
-    "maps of strings": ["./allocating", "index", "2000"],
-    "malloc and free alone": ["./allocating", "bare", "1000"],
-}
+# Each with the size at which it allocates about 1 GB.
+WORKLOADS = {"maps of strings": ("index", 1800), "malloc and free alone": ("bare", 650)}
 TOOLS = {
     "alone": [],
     "--heap": [BPROF, "record", "--heap", "-o", "sampled.data", "--"],
     "--heap=1": [BPROF, "record", "--heap=1", "-o", "exact.data", "--"],
     "heaptrack": ["heaptrack", "-o", "heaptrack"],
 }
-SLOW_ROUNDS = 2  # the exact tools take many times as long, and their cost is plain at once
+LONGER = 4  # for the cheap tool, which is else lost among the fixed costs of any recording
 
 
 def time_once(command: list[str], times: list[float]) -> None:
@@ -48,9 +46,11 @@ def heap(rounds: int) -> None:
     tools = list(TOOLS)[1:]
     print_row("heap: CPU over the program's, median (range)", *tools, "bytes sampled, off exact")
     print_row(*["---"] * (len(tools) + 2))
-    for name, command in WORKLOADS.items():
-        cells = measure(command, ["--heap"], rounds)
-        cells |= measure(command, exact, min(rounds, SLOW_ROUNDS))
+    for name, (kind, size) in WORKLOADS.items():
+        command = ["./allocating", kind, str(size)]
+        cells = measure(["./allocating", kind, str(LONGER * size)], ["--heap"], rounds)
+        cells |= measure(command, exact, 1)
+        run(*TOOLS["--heap"], *command)
         truth = allocated("exact.data")
         error = f"{allocated('sampled.data') / truth - 1:+.1%} of {truth / 1e9:.1f} GB"
         print_row(name, *(cells.get(tool, "not installed") for tool in tools), error)

@@ -1,6 +1,7 @@
 // Each form of new; then threads that mix allocating with dlopen and exceptions.
 #include <cassert>
 #include <cstdint>
+#include <cstdlib>
 #include <dlfcn.h>
 #include <new>
 #include <stdexcept>
@@ -21,6 +22,21 @@ template <typename T> T *keep(T *block)
 
 volatile std::size_t too_much = SIZE_MAX / 4;
 } // namespace
+
+#ifdef REPLACED
+// The other forms come from the library, and must still call these.
+void *operator new(std::size_t size)
+{
+	char *block = static_cast<char *>(std::malloc(size + 16));
+
+	return block ? block + 16 : throw std::bad_alloc();
+}
+
+void operator delete(void *block) noexcept
+{
+	std::free(block ? static_cast<char *>(block) - 16 : block);
+}
+#endif
 
 #define SITE extern "C" __attribute__((noinline)) void
 

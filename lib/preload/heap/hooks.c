@@ -100,7 +100,7 @@ __attribute__((noinline)) static void careful_free(void *block)
 static void *(*unsampled_malloc)(size_t size) = guarded_malloc;
 static void (*unsampled_free)(void *block) = careful_free;
 
-static bool are_in_one_library(const void *function, const void *other)
+bool hooks_are_in_one_library(const void *function, const void *other)
 {
 	Dl_info first, second;
 
@@ -110,7 +110,7 @@ static bool are_in_one_library(const void *function, const void *other)
 
 bool hooks_is_in_allocator(const void *function)
 {
-	return is_ready() && are_in_one_library(function, next.malloc);
+	return is_ready() && hooks_are_in_one_library(function, next.malloc);
 }
 
 static void take_short_cuts(void)
@@ -120,7 +120,7 @@ static void take_short_cuts(void)
 		unsampled_malloc = next.malloc;
 	if (!early_used && !tracks_every_block)
 		unsampled_free = next.free;
-	channel_trusts_clock = are_in_one_library(clock_gettime, getauxval);
+	channel_trusts_clock = hooks_are_in_one_library(clock_gettime, getauxval);
 }
 
 /* A malloc in the program itself comes before any library's, but may pass its calls on. */

@@ -1,12 +1,13 @@
 /*
- * C++'s new and delete. The usual ones call malloc and free, and are simply jumped to. Those of an
- * allocator such as jemalloc would go unseen, so they give way to its malloc and free. So do those
- * that come only with a later dlopen, which RTLD_NEXT does not find.
+ * C++'s new and delete. Those of an allocator such as jemalloc would go unseen, so its malloc and
+ * free do their job. The same goes for libstdc++'s, which would only call those, and for any that
+ * come with a later dlopen. Where the program has replaced some, all calls are passed on.
  */
 #include "preload/heap/hooks.h"
 #include "preload/heap/tracker.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 /* Each form takes some of: an alignment, a size, a reference to std::nothrow. All pass through. */
 typedef void *new_function(size_t size, size_t second, size_t third);
@@ -57,13 +58,29 @@ static void *find(void *where, const char *name)
 	return function;
 }
 
+/* Whether a call of this name comes to us, and would else have gone to libstdc++. */
+static bool is_usual(const char *name)
+{
+	Dl_info next;
+
+	return hooks_are_in_one_library(find(RTLD_DEFAULT, name), is_usual) &&
+	       dladdr(find(RTLD_NEXT, name), &next) && strstr(next.dli_fname, "/libstdc++.so");
+}
+
+static bool are_all_usual(void)
+{
+#define IS_USUAL(name, ...) is_usual(#name) &&
+	return EACH_NEW(IS_USUAL) EACH_DELETE(IS_USUAL)
+		hooks_are_in_one_library(find(RTLD_DEFAULT, "malloc"), is_usual);
+}
+
 /* All at once and before there are threads, so that a block's new and delete belong together. */
 __attribute__((constructor, cold)) static void find_all(void)
 {
 	void *plain = are_found ? NULL : find(RTLD_NEXT, "_Znwm");
 
 	are_found = true;
-	if (!plain || hooks_is_in_allocator(plain))
+	if (!plain || hooks_is_in_allocator(plain) || are_all_usual())
 		return;
 #define FIND(name, ...) next##name = find(RTLD_NEXT, #name);
 	EACH_NEW(FIND)
@@ -84,8 +101,8 @@ __attribute__((cold)) static new_function *find_real(const char *name)
 	return real;
 }
 
-__attribute__((noinline)) static void *new_by_malloc(size_t size, size_t second, size_t third,
-						     const char *name, bool is_aligned)
+static inline void *new_by_malloc(size_t size, size_t second, size_t third, const char *name,
+				  bool is_aligned)
 {
 	void *block = is_aligned ? hooks_memalign(second, size) : hooks_malloc(size);
 	new_function *real = block ? NULL : find_real(name);

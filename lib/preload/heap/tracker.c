@@ -222,10 +222,11 @@ void *tracker_allocated(void *block, size_t size)
 		return block;
 	}
 
-	LOCK_FOR_SCOPE();
+	/* A new thread came here only for want of a distance, which it is about to get. */
+	bool is_new = !this_thread.pid;
 
-	/* A new thread came here only for want of a distance, and has one now. */
-	if (block && size >= this_thread.until_sample && remember(block))
+	LOCK_FOR_SCOPE();
+	if (block && (!is_new || size >= this_thread.until_sample) && remember(block))
 		tell_of_allocation(block, size);
 	this_thread.until_sample = draw_distance();
 	return block;
