@@ -1,0 +1,139 @@
+/*
+ * Tells recursive calls from primitive ones by looking at entries alone, so that return addresses
+ * stay as they are. A call is over once a later one has its return address in the same place on
+ * the stack or above it, or once that address has been overwritten.
+ *
+ * Compiled into both the BPF program and the agent, which each define slot_holds.
+ */
+#pragma once
+
+#include "probe/call_rows_abi.h"
+
+#define INLINED static inline __attribute__((always_inline))
+
+enum {
+	MOST_ACTIVATIONS = 128, /* a power of two; BPF gets no more than 8 KB for a task */
+	CALLER_SEARCH_DEPTH = 4,
+};
+
+struct activation {
+	__u64 slot; /* the stack pointer at the entry */
+	__u64 return_address;
+	__u64 entry;
+	union site_tag tag;
+	__u64 functions; /* a Bloom filter of its own and of all further out */
+};
+
+struct activations {
+	volatile __u64 depth; /* a signal handler may cut in */
+	struct activation calls[MOST_ACTIVATIONS];
+};
+
+enum call_kind {
+	CALL_PRIMITIVE,
+	CALL_RECURSIVE,
+	CALL_CONTINUED, /* no call: the function goes on in one of its clones */
+};
+
+/* Whether the call's return address is still in place. The slot may not be mapped any more. */
+INLINED int slot_holds(const struct activation *earlier, const struct activation *current);
+
+INLINED struct activation *activation_at(struct activations *stack, __u64 index)
+{
+	return &stack->calls[index & (MOST_ACTIVATIONS - 1)];
+}
+
+INLINED struct activation *innermost(struct activations *stack)
+{
+	return activation_at(stack, stack->depth - 1);
+}
+
+INLINED int was_called_by(const struct activation *call, const struct activation *caller)
+{
+	return call->return_address - 1 - caller->entry < caller->tag.size;
+}
+
+INLINED int jumps_to_clone(const struct activation *earlier, const struct activation *call)
+{
+	return call->tag.is_clone && earlier->slot == call->slot &&
+	       earlier->return_address == call->return_address &&
+	       earlier->tag.function == call->tag.function && earlier->tag.site != call->tag.site;
+}
+
+/* Forget the calls whose frames this one takes the place of. False if it only continues one. */
+INLINED int drop_deeper(struct activations *stack, const struct activation *call)
+{
+	for (int i = 0; i < MOST_ACTIVATIONS && stack->depth; i++) {
+		if (innermost(stack)->slot > call->slot)
+			break;
+		if (jumps_to_clone(innermost(stack), call))
+			return 0;
+		stack->depth--;
+	}
+	return 1;
+}
+
+/* Calls that have returned may lie above the stack pointer too. Returns the caller, if known. */
+INLINED const struct activation *drop_returned(struct activations *stack,
+					       const struct activation *call)
+{
+	for (__u64 i = 0; i < CALLER_SEARCH_DEPTH && i < stack->depth; i++) {
+		if (was_called_by(call, activation_at(stack, stack->depth - 1 - i))) {
+			stack->depth -= i;
+			return innermost(stack);
+		}
+	}
+	for (int i = 0; i < MOST_ACTIVATIONS && stack->depth; i++) {
+		if (slot_holds(innermost(stack), call))
+			break;
+		stack->depth--;
+	}
+	return 0;
+}
+
+INLINED __u64 filter_bit(union site_tag tag)
+{
+	return 1ULL << (tag.function % 64);
+}
+
+INLINED int is_active(struct activations *stack, union site_tag tag)
+{
+	for (__u64 i = 0; i < MOST_ACTIVATIONS && i < stack->depth; i++) {
+		const struct activation *outer = activation_at(stack, stack->depth - 1 - i);
+
+		if (!(outer->functions & filter_bit(tag)))
+			return 0;
+		if (outer->tag.function == tag.function)
+			return 1;
+	}
+	return 0;
+}
+
+/* Take note of a call, of which `functions` need not be set. The stack may be NULL. */
+INLINED enum call_kind activations_enter(struct activations *stack, struct activation *call)
+{
+	if (!stack || call->tag.stack_moves)
+		return was_called_by(call, call) ? CALL_RECURSIVE : CALL_PRIMITIVE;
+	if (!drop_deeper(stack, call))
+		return CALL_CONTINUED;
+
+	const struct activation *caller = drop_returned(stack, call);
+
+	if (call->tag.is_remainder && caller && caller->tag.function == call->tag.function &&
+	    !caller->tag.is_remainder)
+		return CALL_CONTINUED;
+
+	/* The outer call stands for this one, so such recursion can go to any depth. */
+	if (was_called_by(call, call) && (caller || stack->depth == MOST_ACTIVATIONS))
+		return CALL_RECURSIVE;
+
+	int is_recursive = was_called_by(call, call) || is_active(stack, call->tag);
+	__u64 depth = stack->depth;
+
+	call->functions = filter_bit(call->tag) | (depth ? innermost(stack)->functions : 0);
+	if (depth < MOST_ACTIVATIONS) {
+		*activation_at(stack, depth) = *call;
+		stack->depth = depth + 1;
+	}
+	return is_recursive ? CALL_RECURSIVE : CALL_PRIMITIVE;
+}
