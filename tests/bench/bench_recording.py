@@ -172,9 +172,7 @@ def bench_crowds(_: int) -> None:
         for prefix in (*USERS.values(), ["setsid", *UNPRIVILEGED], tight):
             run(*prefix, *RECORD, *command)
             cells.append(str(report()["quality"]["lost_samples"]))
-        print_row(
-            f"lost samples, {title}: root, user, contained, tight limits", ", ".join(cells)
-        )
+        print_row(f"lost samples, {title}: root, user, contained, tight limits", ", ".join(cells))
 
 
 def bench_growth(_: int) -> None:
