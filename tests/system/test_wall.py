@@ -1,0 +1,217 @@
+"""--wall, against what each thread measured of itself: its clocks and its schedstat."""
+
+import json
+import signal
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from support import Recording, Stacks, line_of, need, only, wait_until
+from test_processes import cgroup  # noqa: F401
+
+MS = 1_000_000
+SLACK = 15 * MS  # a hypervisor can take this much from a thread, unknown to its clocks
+
+pytestmark = pytest.mark.skipif(
+    not Path("/proc/self/schedstat").exists(), reason="the kernel keeps no schedstat"
+)
+
+
+@dataclass
+class Phase:
+    tid: int
+    elapsed: int
+    on_cpu: int
+    queued: int
+
+    @property
+    def blocked(self):
+        return self.elapsed - self.on_cpu - self.queued
+
+
+def phases(output):
+    """The last of each name."""
+    rows = (line.split() for line in output.splitlines())
+    return {name: Phase(*map(int, figures)) for name, *figures in rows}
+
+
+def assert_lifetimes(recording, *measured):
+    """Each thread lived for at least its phase, and at most for the whole run."""
+    report = recording.json("--view", "threads")
+    for phase in measured:
+        total = sum(row["total"] for row in report["threads"] if row["tid"] == phase.tid)
+        assert 0.99 * phase.elapsed <= total <= 1.001e9 * report["times"]["wall"]
+
+
+def unplaced(stacks):
+    return Stacks({s: n for s, n in stacks.items() if s[0] == "[no stack]" and s[1:]}).total()
+
+
+def test_work_and_sleep_beside_an_idle_pool(bprof, build):
+    recording = bprof.record("--wall", build("waits.c"), "split", 60, 10000, 12)
+    truth = phases(recording.done.stdout)
+    split, report = truth["split"], recording.json()
+    assert report["metric"] == {"name": "wall", "unit": "nanoseconds"}
+    assert recording.stacks().total() == report["total"] == sum(report["waits"]["states"].values())
+    assert_lifetimes(recording, split)
+
+    main = recording.stacks("--thread", split.tid)
+    rest, error = main.through("main", "split", "rest").total(), 0.03 * split.elapsed
+    assert rest - error <= truth["rest"].elapsed <= rest + unplaced(main) + error
+    assert rest > 0.8 * truth["rest"].elapsed
+    assert main.ending_in("[wait: sleep]").total() <= split.blocked + error + SLACK
+
+    # The pool is in the totals and the threads view, and only named in the summary.
+    assert len(report["waits"]["idle"]["tids"]) == 12
+    assert report["waits"]["idle"]["total"] == report["total"] - main.total()
+    assert len(recording.json("--view", "threads")["threads"]) == 13
+    idle, tables = recording.text().split("Thread time")
+    assert "12 threads" in idle and "lock in idle (waits.c:" in " ".join(idle.split())
+    assert "idle" not in tables and "nanosleep(" in tables
+    assert f"sleep    rest (waits.c:{line_of('waits.c', 'nanosleep(')})" in tables
+    assert "lock     idle" in recording.text("--view", "waits")
+
+    # Any stretch of the run holds that much of a thread that lived through it.
+    assert recording.json("--thread", split.tid, "--time", "0.3-0.5")["total"] == pytest.approx(
+        200 * MS, abs=6 * MS
+    )
+    assert recording.stacks("--own").through("rest", "[wait: sleep]")
+
+
+@pytest.mark.parametrize(
+    "bprof, flag", [("user", "-O2"), ("user", "-O0"), ("sanitized", "-O0")], indirect=["bprof"]
+)
+def test_each_wait_has_its_reason_and_whole_stack(bprof, build, flag):
+    """At -O0 every step needs a frame pointer, which /proc does not give."""
+    recording = bprof.record("--wall", build("waits.c", flag), "reasons")
+    truth, stacks = phases(recording.done.stdout), recording.stacks()
+    reasons = {
+        "contend": "lock",
+        "receive": "I/O",
+        "doze": "sleep",
+        "reap": "child",
+        "descend": "sleep",
+    }
+    for name, reason in reasons.items():
+        found = stacks.through("run", name).whole().ending_in(f"[wait: {reason}]").total()
+        phase = truth[name]
+        assert phase.blocked - SLACK <= found <= phase.blocked + phase.queued + SLACK, name
+    deepest, _ = stacks.through("descend", "rest").most_common(1)[0]
+    assert deepest.count("descend") == 201
+    assert_lifetimes(recording, *truth.values())
+    assert recording.json()["waits"]["idle"]["tids"] == []
+
+
+def test_waiting_for_a_cpu_after_waking_or_preemption(bprof, build):
+    recording = bprof.record("--wall", build("waits.c"), "crowd")
+    truth = phases(recording.done.stdout)
+    for phase in (truth["split"], truth["work"]):
+        stacks = recording.stacks("--thread", phase.tid)
+        queued = stacks.ending_in("[wait: CPU]").total()
+        outside = stacks.total() - phase.elapsed
+        assert 0.9 * phase.queued - SLACK <= queued <= phase.queued + outside + SLACK
+    assert truth["work"].queued > 100 * MS
+    slept = recording.stacks("--thread", truth["split"].tid).ending_in("[wait: sleep]").total()
+    assert slept <= truth["split"].blocked + 0.1 * truth["split"].queued + SLACK
+
+
+def test_a_flood_of_switches_keeps_totals_and_marks_its_estimates(bprof, build):
+    recording = bprof.record("--wall", build("waits.c"), "echo", 40000)
+    echo = phases(recording.done.stdout)["echo"]
+    assert_lifetimes(recording, echo)
+    stacks = recording.stacks()
+    waits = stacks.total() - recording.json()["waits"]["states"]["running"]
+    assert stacks.through("[estimated]").total() + unplaced(stacks) > 0.05 * waits
+    assert all("echo" in stack for stack in stacks.through("[estimated]", "[wait: I/O]"))
+    assert not stacks.through("[wait: sleep]")
+    assert (bprof.folder / "bprof.data").stat().st_size < 100_000 + echo.elapsed / MS * 100
+
+
+@only("user")
+def test_time_whose_records_were_lost_is_called_so(bprof, build):
+    process = bprof.start("record", "--wall", build("waits.c"), "echo", 100000, "later")
+    assert process.stdout.readline() == "ready\n"
+    process.send_signal(signal.SIGSTOP)
+    process.stdin.write("\n")
+    process.stdin.flush()
+    echo = phases(process.stdout.readline())["echo"]
+    process.send_signal(signal.SIGCONT)
+    bprof.finish(process)
+    recording = Recording(bprof)
+    assert_lifetimes(recording, echo)
+    assert recording.json()["waits"]["states"]["lost"] > 0.1 * echo.elapsed
+    assert "lost-samples" in recording.warnings()
+
+
+def test_threads_asleep_from_before_the_attach_to_after_it(bprof, build):
+    if not bprof.is_root and Path("/proc/sys/kernel/yama/ptrace_scope").exists():
+        pytest.skip("Yama keeps users from looking at processes that they did not start")
+    target = bprof.target(build("waits.c"), "asleep")
+    tasks = Path(f"/proc/{target.pid}/task")
+    wait_until(lambda: all(") S " in (task / "stat").read_text() for task in tasks.iterdir()))
+    recording = bprof.record("--wall", "-p", target.pid, "--delay", 0.05, "-d", 0.15)
+    stacks, wall = recording.stacks().whole(), recording.json()["times"]["wall"] * 1e9
+    assert stacks.through("main", "receive", "[wait: I/O]").total() == pytest.approx(wall, rel=1e-3)
+    assert stacks.through("idle", "[wait: lock]").total() == pytest.approx(wall, rel=1e-3)
+    assert bprof.record("--wall", "-t", target.pid, "-d", 0.05).stacks().share("receive") == 1
+    assert bprof.finish(target).returncode == 0
+
+
+@only("user")
+def test_a_wait_that_goes_on_is_in_the_file_after_kill_9(bprof, build):
+    process = bprof.start_recording("--wall", build("waits.c"), "asleep")
+    wait_until(lambda: Recording(bprof).stacks().through("receive").total() > 250 * MS)
+    process.kill()
+    process.wait()
+    assert Recording(bprof).stacks().through("receive", "[wait: I/O]").total() > 250 * MS
+
+
+@only("sanitized")
+def test_an_exec_by_a_thread_ends_the_old_ones(bprof, build):
+    recording = bprof.record("--wall", build("waits.c"), "exec")
+    report = recording.json("--view", "threads")
+    before, after = (int(line.split()[2]) for line in recording.done.stdout.splitlines()[::2])
+    main = [row["total"] for row in report["threads"] if row["tid"] == row["pid"]]
+    assert len(main) == 2 and before + after <= sum(main) <= 1e9 * report["times"]["wall"]
+    others = [row["total"] for row in report["threads"] if row["tid"] != row["pid"]]
+    assert sum(others) < 1e9 * report["times"]["wall"] - before - after
+
+
+@only("root")
+@pytest.mark.parametrize("inside", ["program", "both"])
+def test_pid_namespaces(bprof, build, inside):
+    need("unshare")
+    apart = ["unshare", "--pid", "--fork", "--mount-proc"]
+    if subprocess.run([*apart, "true"], capture_output=True).returncode:
+        pytest.skip("no PID namespace can be made here")
+    command = [*apart * (inside == "program"), build("waits.c"), "split", 200, 1000, 0]
+    recording = bprof.record("--wall", *command, under=apart * (inside == "both"))
+    stacks, truth = recording.stacks(), phases(recording.done.stdout)
+    assert stacks.through("rest").total() + unplaced(stacks) > 0.95 * truth["rest"].elapsed
+    assert stacks.through("rest", "[wait: sleep]").total() > 0.5 * truth["split"].blocked
+
+
+@only("root")
+def test_a_cgroup(cgroup, bprof, build):  # noqa: F811
+    join = f"echo $$ > {cgroup}/cgroup.procs; exec {build('waits.c')}"
+    bprof.target("sh", "-c", f"{join} asleep")
+    recording = bprof.record("--wall", "--cgroup", cgroup, "sh", "-c", f"{join} split 20 10000 0")
+    stacks, truth = recording.stacks(), phases(recording.done.stdout)
+    assert stacks.through("idle").total() > 0.9e9 * recording.json()["times"]["wall"]
+    rest = stacks.through("split", "rest").total()
+    assert rest == pytest.approx(truth["rest"].elapsed, rel=0.03, abs=SLACK)
+
+
+@only("user")
+def test_other_events_and_commands(bprof, build):
+    recording = bprof.record("--wall", "--wall", "-e", "page-faults", "-c", 1, "sleep", 0.1)
+    report = recording.json()
+    assert [metric["name"] for metric in report["metrics"]] == ["page-faults", "cpu-clock", "wall"]
+    assert report["total"] >= 100 * MS
+    assert recording.json("--view", "waits", "--metric", "page-faults")["waits"] is None
+    assert "record with --wall" in recording.text("--view", "waits", "--metric", "page-faults")
+    diff = json.loads(bprof.run("diff", "--json", "bprof.data", "bprof.data").stdout)
+    assert diff["metric"]["name"] == "wall"
+    bprof.refuses("record", "--wall", "--raw", "true", status=125, saying="--wall must unwind")
+    bprof.refuses("top", "--wall", "-p", bprof.spawn("cat").pid, status=2, saying="live view")
