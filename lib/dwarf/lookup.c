@@ -47,6 +47,43 @@ static uint64_t first_code_address(const struct object *object)
 	return lowest == UINT64_MAX ? 0 : lowest;
 }
 
+/*
+ * The offsets, plus one, of the units that .debug_aranges puts away from every query. To read the
+ * first entry of each of the C library's thousands would take longer than all the answers.
+ */
+static void find_idle_units(const struct reader *reader, Dwarf *dwarf, struct map *idle)
+{
+	const query_vec *queries = reader->queries;
+	struct cursor all = debug_section(dwarf_getelf(dwarf), ".debug_aranges");
+
+	while (all.left) {
+		struct cursor set = cursor_slice(&all, cursor_u32(&all));
+		uint16_t version = cursor_u16(&set);
+		uint64_t unit = cursor_u32(&set);
+		uint16_t sizes = cursor_u16(&set); /* of an address and of a segment */
+		bool has_query = false, has_code = false;
+
+		cursor_u32(&set);
+		if (set.failed || version != 2 || sizes != sizeof(uint64_t))
+			return;
+		while (set.left && !has_query) {
+			uint64_t start = cursor_u64(&set), size = cursor_u64(&set);
+			size_t first = first_query(reader, start);
+
+			has_code |= size > 0;
+			has_query = first < queries->count &&
+				    queries->items[first].address - start < size;
+		}
+		if (has_code && !has_query)
+			map_set(idle, unit + 1, true);
+	}
+}
+
+static bool is_idle(const struct map *idle, Dwarf_Die *unit)
+{
+	return map_get(idle, dwarf_dieoffset(unit) - dwarf_cuoffset(unit) + 1);
+}
+
 /* By the unit's own ranges, because clang writes no .debug_aranges. */
 static void claim_queries(struct reader *reader, id_vec *claimed)
 {
@@ -93,6 +130,7 @@ unsigned source_lookup(struct object *object, query_vec *queries, struct arena *
 	Dwarf *dwarf = NULL;
 	enum debug_state state = object_dwarf(object, &dwarf);
 	AUTO_VEC id_vec claimed = { 0 };
+	AUTO(map_free) struct map idle = { 0 };
 	size_t unanswered = queries->count;
 	Dwarf_CU *unit = NULL;
 	uint8_t type;
@@ -102,12 +140,15 @@ unsigned source_lookup(struct object *object, query_vec *queries, struct arena *
 		return state == DEBUG_ABSENT	? LOOKUP_NO_DEBUG_INFO
 		       : state == DEBUG_DAMAGED ? LOOKUP_DAMAGED
 						: LOOKUP_PART_MISSING;
+	find_idle_units(&reader, dwarf, &idle);
 	while (unanswered &&
 	       !(status = dwarf_get_units(dwarf, unit, &unit, NULL, &type, &reader.unit, NULL))) {
 		if (!reader.unit.cu) {
 			reader.problems |= LOOKUP_DAMAGED;
 			continue;
 		}
+		if (is_idle(&idle, &reader.unit))
+			continue;
 		claim_queries(&reader, &claimed);
 		if (claimed.count)
 			answer_unit(&reader, type, &claimed);

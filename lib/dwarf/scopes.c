@@ -72,10 +72,12 @@ static void weigh_variable(struct walk *walk, Dwarf_Die *variable)
 		walk->variables_on_stack++;
 }
 
-static void visit_children(struct walk *walk, Dwarf_Die *parent, const struct source_scope *scope,
-			   int depth);
+/* These two return the zero that ends the entry's children, if they came to it; or else NULL. */
+static uint8_t *visit_children(struct walk *walk, Dwarf_Die *parent,
+			       const struct source_scope *scope, int depth);
 
-static void visit(struct walk *walk, Dwarf_Die *entry, const struct source_scope *scope, int depth)
+static uint8_t *visit(struct walk *walk, Dwarf_Die *entry, const struct source_scope *scope,
+		      int depth)
 {
 	const struct source_scope *inner;
 
@@ -85,47 +87,67 @@ static void visit(struct walk *walk, Dwarf_Die *entry, const struct source_scope
 		if (inner)
 			walk->describes_calls |= dwarf_hasattr(entry, DW_AT_call_all_calls) ||
 						 dwarf_hasattr(entry, DW_AT_GNU_all_call_sites);
-		if (inner || walk->is_thorough)
-			visit_children(walk, entry, inner, depth);
-		break;
+		return inner || walk->is_thorough ? visit_children(walk, entry, inner, depth)
+						  : NULL;
 	case DW_TAG_inlined_subroutine:
-		if (scope && (inner = enter(walk, entry, scope)))
-			visit_children(walk, entry, inner, depth);
-		break;
+		inner = scope ? enter(walk, entry, scope) : NULL;
+		return inner ? visit_children(walk, entry, inner, depth) : NULL;
 	case DW_TAG_variable:
 	case DW_TAG_formal_parameter:
 		if (scope)
 			weigh_variable(walk, entry);
-		break;
+		return NULL;
 	case DW_TAG_lexical_block:
 	case DW_TAG_try_block:
 	case DW_TAG_catch_block:
 	case DW_TAG_namespace:
 	case DW_TAG_module:
-		visit_children(walk, entry, scope, depth);
-		break;
+		return visit_children(walk, entry, scope, depth);
 	case DW_TAG_class_type:
 	case DW_TAG_structure_type:
 	case DW_TAG_union_type:
 	case DW_TAG_enumeration_type:
-		if (walk->is_thorough)
-			visit_children(walk, entry, NULL, depth);
-		break;
+		return walk->is_thorough ? visit_children(walk, entry, NULL, depth) : NULL;
 	default:
-		break;
+		return NULL;
 	}
 }
 
-static void visit_children(struct walk *walk, Dwarf_Die *parent, const struct source_scope *scope,
-			   int depth)
+/*
+ * As dwarf_siblingof, which leaves in next->addr the zero after the last sibling. LLVM writes no
+ * links to siblings, so that function would decode all of the entry's descendants once more.
+ */
+static int step_over(Dwarf_Die *entry, uint8_t *end_of_children, Dwarf_Die *next)
+{
+	if (end_of_children &&
+	    dwarf_die_addr_die(dwarf_cu_getdwarf(entry->cu), end_of_children + 1, next) &&
+	    next->cu == entry->cu)
+		return !end_of_children[1];
+	next->addr = NULL;
+	return dwarf_siblingof(entry, next);
+}
+
+static uint8_t *visit_children(struct walk *walk, Dwarf_Die *parent,
+			       const struct source_scope *scope, int depth)
 {
 	Dwarf_Die child;
-	int status = depth < MAX_NESTING ? dwarf_child(parent, &child) : 1;
 
-	for (; !status && (scope || walk->unanswered); status = dwarf_siblingof(&child, &child))
-		visit(walk, &child, scope, depth + 1);
+	if (depth >= MAX_NESTING)
+		return NULL;
+
+	int status = dwarf_child(parent, &child);
+
+	if (status > 0)
+		return NULL;
+	while (!status && (scope || walk->unanswered)) {
+		Dwarf_Die entry = child;
+		uint8_t *end = visit(walk, &entry, scope, depth + 1);
+
+		status = scope || walk->unanswered ? step_over(&entry, end, &child) : 0;
+	}
 	if (status < 0)
 		walk->reader->problems |= LOOKUP_DAMAGED;
+	return status > 0 ? child.addr : NULL;
 }
 
 static bool looks_unoptimised(const struct walk *walk, Dwarf_Die *unit)
