@@ -56,10 +56,8 @@ static bool unpack(struct object *object, Elf_Scn *section)
 
 void object_unpack_sections(struct object *object)
 {
-	static const char *const unused[] = {
-		".debug_loc",	  ".debug_mac",	    ".debug_pub", ".debug_names",
-		".debug_aranges", ".debug_gnu_pub", NULL
-	};
+	static const char *const unused[] = { ".debug_loc",   ".debug_mac",	".debug_pub",
+					      ".debug_names", ".debug_gnu_pub", NULL };
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(object->elf, section));) {
