@@ -1,5 +1,7 @@
 #include "recording.h"
 
+#include "analyze/pattern.h"
+#include "calls/calls.h"
 #include "heap_option.h"
 #include "wall/wall.h"
 
@@ -40,6 +42,21 @@ static struct error *option_wall(const struct option_spec *option, const char *t
 	return NULL;
 }
 
+static struct error *option_calls(const struct option_spec *option, const char *text, void *field)
+{
+	source_vec *sources = field;
+
+	(void)option;
+	vec_each(source, sources)
+		if (source_counts_calls(*source))
+			return error_with_fix(EINVAL, "join the patterns with |",
+					      "--calls is given twice");
+	if (text)
+		TRY(pattern_check(text));
+	vec_push(sources, calls_source(text));
+	return NULL;
+}
+
 const struct option_spec recording_options[] = {
 	{ 'p', "pid", "PID,...", "attach to running processes", FIELD(targets.pids), option_ids,
 	  NULL },
@@ -69,8 +86,9 @@ const struct option_spec recording_options[] = {
 	  FIELD(sources), option_wall, NULL },
 	{ 0, "heap", "[=BYTES]", "sample allocations, every 256K (1: all)", FIELD(sources),
 	  option_heap, heap_metric_names },
-	{ 0, "no-bpf", NULL, "do not use BPF for deep stacks or waits, even as root", FIELD(no_bpf),
-	  option_flag, NULL },
+	{ 0, "calls", "[=REGEX]", "count calls of your own functions, or of those that match",
+	  FIELD(sources), option_calls, NULL },
+	{ 0, "no-bpf", NULL, "do not use BPF, even as root", FIELD(no_bpf), option_flag, NULL },
 	{ 0 },
 };
 

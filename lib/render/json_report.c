@@ -4,6 +4,7 @@
 
 #include "analyze/insights.h"
 #include "render/branch_table.h"
+#include "render/call_table.h"
 #include "render/side_columns.h"
 
 #include <math.h>
@@ -62,7 +63,9 @@ static void add_functions(struct json *json, const struct report *report)
 	AUTO_VEC id_vec functions = { 0 };
 	AUTO_VEC caller_vec callers = { 0 };
 	AUTO(side_columns_free) struct side_columns side;
+	AUTO(call_counts_free) struct call_counts counts;
 
+	call_counts_sum(&counts, &report->tree);
 	side_columns_open(&side, report, NULL);
 	rank_functions(&report->tree, kind == REPORT_CUMULATIVE ? RANK_BY_CUMULATIVE : RANK_BY_SELF,
 		       &functions);
@@ -76,7 +79,7 @@ static void add_functions(struct json *json, const struct report *report)
 		open_function(json, report, *function);
 		json_uint(json, "self", cost->self.value);
 		json_uint(json, "cumulative", cost->cumulative.value);
-		json_null(json, "calls");
+		json_call_count(json, &counts, *function);
 		json_bool(json, "startup", weight_is_zero(cost->past_startup));
 		side_columns_json(&side, *function, json);
 		if (kind == REPORT_CALLERS)
@@ -175,7 +178,10 @@ void json_report(const struct report *report)
 
 	json_open_report(&json, report->view);
 	add_run(&json, report->profile);
-	add_functions(&json, report);
+	if (report->options->kind == REPORT_CALLS)
+		json_call_counts(&json, report);
+	else
+		add_functions(&json, report);
 	add_hot_spots(&json, report);
 	if (report->options->kind == REPORT_TREE)
 		add_tree(&json, report);

@@ -3,6 +3,7 @@
 #include "analyze/advice.h"
 #include "analyze/heap_story.h"
 #include "render/branch_table.h"
+#include "render/call_table.h"
 #include "render/heap_tables.h"
 #include "render/layout.h"
 #include "render/side_columns.h"
@@ -12,7 +13,7 @@
 
 const char *const report_kind_names[] = { "summary", "self",	 "cumulative", "lines",	  "tree",
 					  "callers", "threads",	 "processes",  "modules", "regions",
-					  "metrics", "branches", "waits",      NULL };
+					  "metrics", "branches", "waits",      "calls",	  NULL };
 
 bool report_shows_value(const struct report *report, uint64_t value)
 {
@@ -45,6 +46,10 @@ static void write_tables(const struct report *report)
 {
 	switch (report->options->kind) {
 	case REPORT_SUMMARY:
+		if (report->view->metric == calls_metric(report->profile)) {
+			table_of_call_counts(report, false);
+			break;
+		}
 		if (is_wall_time(report->view))
 			table_of_waits(report);
 		table_of_functions(report, RANK_BY_CUMULATIVE);
@@ -83,6 +88,9 @@ static void write_tables(const struct report *report)
 	case REPORT_METRICS:
 		table_of_metrics(report);
 		break;
+	case REPORT_CALLS:
+		table_of_call_counts(report, true);
+		break;
 	case REPORT_BRANCHES:
 		table_of_branches(report);
 		break;
@@ -99,6 +107,9 @@ void report_write(struct profile *profile, const struct view *view,
 				 .out = out };
 	AUTO(idlers_free) struct idlers idlers = { 0 };
 
+	if (options->kind == REPORT_CALLS && !calls_metric(profile))
+		profile_warn(profile, "no-calls", "record with --calls",
+			     "this profile has no call counts");
 	if (is_wall_time(view) && options->kind == REPORT_SUMMARY && !options->json)
 		find_idlers(view, &idlers);
 	if (idlers.threads.count) {
@@ -116,9 +127,10 @@ void report_write(struct profile *profile, const struct view *view,
 			overview_of_filter(&report);
 		if (idlers.threads.count)
 			overview_of_idlers(&report, &idlers);
-		if (view->total.value)
+		if (view->total.value || options->kind == REPORT_CALLS)
 			write_tables(&report);
-		if (view->total.value && options->kind == REPORT_SUMMARY)
+		if (view->total.value && options->kind == REPORT_SUMMARY &&
+		    !(view_metric(view)->traits & METRIC_CALLS))
 			overview_of_insights(&report);
 		overview_of_trust(&report);
 		report_warnings(profile, options, out);

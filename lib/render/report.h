@@ -21,6 +21,7 @@ enum report_kind {
 	REPORT_METRICS,
 	REPORT_BRANCHES,
 	REPORT_WAITS,
+	REPORT_CALLS,
 };
 
 /* In the order of report_kind, ending with NULL. */
