@@ -157,6 +157,15 @@ static void set_location(struct job *job, const struct place *place, uint32_t lo
 	job->namer->done++;
 }
 
+/* A function may begin with inlined code, but it is the function that was called. */
+static void leave_inlined_code(struct source_query *query)
+{
+	for (; query->scope && query->scope->caller; query->scope = query->scope->caller) {
+		query->file = query->scope->call_file;
+		query->line = query->scope->call_line;
+	}
+}
+
 static void name_from_object(struct job *job)
 {
 	AUTO_VEC query_vec queries = { 0 };
@@ -169,6 +178,11 @@ static void name_from_object(struct job *job)
 	job->problems |= source_lookup(job->object, &queries, &job->arena);
 
 	vec_each(query, &queries) {
+		uint32_t frame = job->places.items[query - queries.items].frame;
+
+		if (mark_is_entry(job->namer->profile->frames.items[frame].mark))
+			leave_inlined_code(query);
+
 		uint32_t caller = call_location(job, query, query->scope);
 		uint32_t function = function_of(job, query, query->scope, query->file);
 
@@ -272,7 +286,7 @@ static void plan_jobs(struct namer *namer)
 
 		if (profile->frame_locations.items[id] && !is_due_again(namer, frame))
 			continue;
-		if (frame.mark) {
+		if (frame.mark && !mark_is_entry(frame.mark)) {
 			profile->frame_locations.items[id] = mark_location(profile, frame.mark);
 			continue;
 		}
