@@ -2,7 +2,7 @@
  * Who allocates, and who leaks. The hooks of preload/heap sample a program's blocks, and send them
  * with its registers and stack:
  *
- *   inbox (rings, in order of time) -> callers (unwind) -> ledger (sums) -> the profile
+ *   inbox (rings, in order of time) -> follow -> callers (unwind) -> ledger (sums) -> profile
  */
 #pragma once
 

@@ -13,6 +13,10 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#ifdef REGIONS
+#include <bprof.h>
+#endif
+
 #define APART __attribute__((noinline, noclone))
 
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc,clang-analyzer-optin.portability.UnixAPI) */
@@ -194,6 +198,18 @@ static void on_cue(long units)
 	puts("done");
 }
 
+static void regions(void)
+{
+#ifdef REGIONS
+	for (int i = 0; i < 1000; i++) {
+		bprof_region_begin("inside");
+		free(small(NULL));
+		bprof_region_end();
+		free(leaks(NULL));
+	}
+#endif
+}
+
 int main(int argc, char **argv)
 {
 	const char *scene = argv[1];
@@ -209,6 +225,8 @@ int main(int argc, char **argv)
 		stacks();
 	else if (!strcmp(scene, "on-cue"))
 		on_cue(number);
+	else if (!strcmp(scene, "regions"))
+		regions();
 	else
 		api();
 	if (!strcmp(scene, "signal"))

@@ -1,0 +1,32 @@
+/* Follows each process, by the kernel's records and its own events, and books what it does. */
+#pragma once
+
+#include "capture/recorder.h"
+#include "heap/callers.h"
+#include "heap/inbox.h"
+#include "heap/ledger.h"
+
+struct heap {
+	struct source source;
+	struct recorder *recorder;
+	struct inbox inbox;
+	struct callers callers;
+	struct ledger ledger;
+	struct map programs; /* by pid */
+	struct map judged;   /* the executables and fates that were looked at for blind spots */
+	bool has_begun;
+	bool has_blind_spot;
+};
+
+static inline struct heap *heap_of(struct source *source)
+{
+	return (struct heap *)source;
+}
+
+/* As in struct source. */
+void follow_advance(struct source *source, uint64_t time);
+void follow_observe(struct source *source, const struct record *record, size_t first);
+
+/* The recording is over: what they still hold counts as not freed. */
+void follow_end(struct heap *heap);
+void follow_free(struct heap *heap);
