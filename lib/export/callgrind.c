@@ -4,9 +4,13 @@
  *
  * Readers take the cost of the calls to a function for its inclusive cost. So that a sample counts
  * once for each function, a call to one that is already on the stack costs nothing.
+ *
+ * With --calls, calls have their true counts and inlined code belongs to the function that holds
+ * it.
  */
 #include "export/flame_stacks.h"
 
+#include "analyze/call_counts.h"
 #include "base/map.h"
 #include "base/text.h"
 
@@ -30,9 +34,11 @@ struct graph {
 	id_vec metrics; /* by event */
 	size_t width;	/* of a row of costs: the events, then the samples */
 	TABLE(struct entry) entries;
-	u64_vec costs;	 /* a row for each entry */
-	u64_vec totals;	 /* a row for each node: it and all under it */
-	bool *is_called; /* by function */
+	u64_vec costs;	  /* a row for each entry */
+	u64_vec totals;	  /* a row for each node: it and all under it */
+	bool *is_called;  /* by function */
+	struct map calls; /* counted ones, by entry */
+	bool *is_counted; /* by function */
 
 	/* A name is spelt out the first time, and goes by its number from then on. */
 	bool *said_function, *said_file, *said_module;
@@ -46,6 +52,8 @@ static void graph_free(struct graph *graph)
 	vec_free(&graph->costs);
 	vec_free(&graph->totals);
 	free(graph->is_called);
+	map_free(&graph->calls);
+	free(graph->is_counted);
 	free(graph->said_function);
 	free(graph->said_file);
 	free(graph->said_module);
@@ -70,15 +78,22 @@ static uint64_t *cost_of(struct graph *graph, uint32_t site, uint32_t callee)
 	return row_in(graph, &graph->costs, entry);
 }
 
+static bool counts_calls(const struct profile *profile, uint32_t metric)
+{
+	return profile->metrics.items[metric].traits & METRIC_CALLS;
+}
+
 /* The chosen metric is the first event, by which readers sort. */
 static void sum_samples(struct graph *graph, const struct view *view)
 {
 	const struct profile *profile = graph->profile;
 	AUTO_FREE uint32_t *event_of = NEW_ARRAY(uint32_t, profile->metrics.count);
 
-	vec_push(&graph->metrics, view->metric);
+	if (!counts_calls(profile, view->metric))
+		vec_push(&graph->metrics, view->metric);
 	for (uint32_t metric = 1; metric < profile->metrics.count; metric++) {
-		if (metric == view->metric || !export_shows_metric(view, metric))
+		if (metric == view->metric || !export_shows_metric(view, metric) ||
+		    counts_calls(profile, metric))
 			continue;
 		event_of[metric] = graph->metrics.count;
 		vec_push(&graph->metrics, metric);
@@ -90,6 +105,8 @@ static void sum_samples(struct graph *graph, const struct view *view)
 		uint64_t *row =
 			row_in(graph, &graph->totals, graph->stacks.node_of_sample.items[i]);
 
+		if (counts_calls(profile, sample->metric))
+			continue;
 		if (export_shows_metric(view, sample->metric))
 			row[event_of[sample->metric]] += sample->value;
 
@@ -146,6 +163,58 @@ static void cost_calls(struct graph *graph)
 	}
 }
 
+/* A tail call goes to the caller that sampled stacks show, which is where its cost is. */
+static void count_calls(struct graph *graph)
+{
+	const struct profile *profile = graph->profile;
+	const struct flame_node *nodes = graph->stacks.nodes.items;
+	uint32_t metric = calls_metric(profile);
+
+	vec_each(sample, &profile->samples) {
+		if (sample->metric != metric || !sample_is_of_entry(profile, sample))
+			continue;
+
+		uint32_t node = graph->stacks.node_of_sample.items[sample - profile->samples.items];
+		uint32_t callee = flame_site_of(&graph->stacks, node)->function;
+		struct stack outer =
+			profile->stacks.items[profile->stacks.items[sample->stack].parent];
+		uint32_t caller = nodes[node].parent;
+
+		if (profile->frames.items[outer.frame].mark == MARK_TAIL_CALLER)
+			caller = nodes[caller].parent;
+		cost_of(graph, nodes[caller].site, callee);
+		map_add(&graph->calls,
+			table_intern(&graph->entries, { nodes[caller].site, callee }),
+			sample->value);
+		graph->is_called[callee] = graph->is_counted[callee] = true;
+	}
+}
+
+/* Where a counted function was sampled under a call that was not counted, that call stands once. */
+static uint64_t calls_of(const struct graph *graph, size_t entry)
+{
+	return graph->is_counted[graph->entries.items[entry].callee]
+		       ? map_get(&graph->calls, entry) ?: 1
+		       : row_in(graph, &graph->costs, entry)[graph->width - 1];
+}
+
+static bool costs_nothing(const struct graph *graph, size_t entry)
+{
+	for (size_t i = 0; i < graph->metrics.count; i++)
+		if (row_in(graph, &graph->costs, entry)[i])
+			return false;
+	return true;
+}
+
+/* Stacks of counts bring calls into the tree that were neither sampled nor counted. */
+static bool is_empty_call(const struct graph *graph, size_t entry)
+{
+	uint32_t callee = graph->entries.items[entry].callee;
+
+	return callee && !map_get(&graph->calls, entry) &&
+	       (graph->is_counted[callee] ? costs_nothing(graph, entry) : !calls_of(graph, entry));
+}
+
 static void write_line(struct graph *graph, const char *lead, const char *text)
 {
 	buffer_puts(graph->out, lead);
@@ -199,7 +268,7 @@ static void write_entry(struct graph *graph, size_t id)
 	if (entry->callee) {
 		write_function(graph, entry->callee, true);
 		buffer_puts(graph->out, "calls=");
-		buffer_decimal(graph->out, row[graph->width - 1]);
+		buffer_decimal(graph->out, calls_of(graph, id));
 		buffer_puts(graph->out, " ");
 		buffer_decimal(graph->out, graph->stacks.functions.items[entry->callee].line);
 		buffer_puts(graph->out, "\n");
@@ -216,7 +285,8 @@ static void write_functions(struct graph *graph)
 
 	/* A first function needs a caller only if it has others, whose sum would leave this out. */
 	vec_each(entry, &graph->entries)
-		if (entry->site || graph->is_called[entry->callee])
+		if ((entry->site || graph->is_called[entry->callee]) &&
+		    !is_empty_call(graph, entry - graph->entries.items))
 			vec_push(&order, { key_of_pair(sites[entry->site].function, entry->site),
 					   entry - graph->entries.items });
 	vec_sort_by_key(&order);
@@ -253,9 +323,11 @@ static void write_header(struct graph *graph)
 		write_line(graph, "cmd: ", profile_text(profile, profile_run(profile)->command));
 	if (profile->filter)
 		write_line(graph, "desc: Filter: ", profile_text(profile, profile->filter));
-	buffer_puts(graph->out,
-		    "desc: Calls: not counted; each figure is the samples under the call\n"
-		    "positions: line\n");
+	write_line(graph, "desc: Calls: ",
+		   calls_metric(profile)
+			   ? "exact for counted functions; for others, the samples under the call"
+			   : "not counted; each figure is the samples under the call");
+	buffer_puts(graph->out, "positions: line\n");
 	vec_each(id, &graph->metrics) {
 		const struct metric *metric = &profile->metrics.items[*id];
 		const char *name = profile_text(profile, metric->name);
@@ -276,8 +348,11 @@ static void write_header(struct graph *graph)
 void callgrind_write(const struct view *view, const struct export_options *options, buffer *out)
 {
 	AUTO(graph_free) struct graph graph = { .profile = view->profile, .out = out };
+	struct view shown = *view;
 
-	flame_stacks_build(&graph.stacks, view, options);
+	shown.options.no_inline |= calls_metric(view->profile) != 0;
+	flame_stacks_build(&graph.stacks, &shown, options);
+	graph.is_counted = NEW_ARRAY(bool, graph.stacks.functions.count);
 	graph.is_called = NEW_ARRAY(bool, graph.stacks.functions.count);
 	graph.said_function = NEW_ARRAY(bool, graph.stacks.functions.count);
 	graph.said_file = NEW_ARRAY(bool, view->profile->strings.spans.count);
@@ -285,6 +360,7 @@ void callgrind_write(const struct view *view, const struct export_options *optio
 	sum_samples(&graph, view);
 	cost_lines(&graph);
 	cost_calls(&graph);
+	count_calls(&graph);
 	write_header(&graph);
 	write_functions(&graph);
 }

@@ -18,7 +18,7 @@ struct export_options {
 	struct flame_options flame;
 	const struct debug_search *search; /* for source files; NULL: where they were built */
 	const struct view *baseline; /* if set, show the change from it; it has its own profile */
-	const struct flame_stacks *stacks; /* if set, made for this view and these options */
+	const struct flame_stacks *stacks; /* if set, already made for this profile */
 };
 
 /*

@@ -212,15 +212,26 @@ static void add_profile(struct flame_stacks *stacks, bool is_baseline, enum grou
 	vec_free(&builder.unplaced);
 }
 
+static bool can_borrow(const struct view *view, const struct export_options *options)
+{
+	const struct flame_stacks *made = options->stacks;
+
+	return made && made->baseline == options->baseline && made->by == options->by &&
+	       made->view->options.no_inline == view->options.no_inline &&
+	       made->view->options.full_names == view->options.full_names;
+}
+
 void flame_stacks_build(struct flame_stacks *stacks, const struct view *view,
 			const struct export_options *options)
 {
-	if (options->stacks) {
+	if (can_borrow(view, options)) {
 		*stacks = *options->stacks;
 		stacks->is_borrowed = true;
 		return;
 	}
-	*stacks = (struct flame_stacks){ .view = view, .baseline = options->baseline };
+	*stacks = (struct flame_stacks){ .view = view,
+					 .baseline = options->baseline,
+					 .by = options->by };
 
 	/* No real key can equal these. */
 	intern_function(stacks, "\0", 2, (struct flame_function){ "all", .module_name = "" });

@@ -42,6 +42,7 @@ struct flame_node {
 struct flame_stacks {
 	const struct view *view;
 	const struct view *baseline; /* or NULL */
+	enum grouping by;
 	VEC(struct flame_function) functions;
 	struct strings function_keys;
 	TABLE(struct flame_site) sites;
@@ -51,7 +52,7 @@ struct flame_stacks {
 	bool is_borrowed;
 };
 
-/* Covers the samples of every metric. It borrows the stacks of the options, if they have any. */
+/* Covers the samples of every metric. It borrows the stacks of the options, where they will do. */
 void flame_stacks_build(struct flame_stacks *stacks, const struct view *view,
 			const struct export_options *options);
 void flame_stacks_free(struct flame_stacks *stacks);

@@ -82,8 +82,6 @@ void export_file(const struct export_format *format, const char *name, const str
 		heeded.baseline = NULL;
 	if (!(format->traits & FORMAT_GROUPS))
 		heeded.by = BY_NOTHING;
-	if (heeded.baseline != options->baseline || heeded.by != options->by)
-		heeded.stacks = NULL;
 	format->write(view, &heeded, is_gzipped ? &plain : out);
 	if (is_gzipped)
 		gzip_compress(&plain, GZIP_LEVEL, out);
