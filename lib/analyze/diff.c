@@ -95,6 +95,8 @@ static void add_weight(const struct addition *addition, struct costs *costs, str
 		       : addition->diff->unit == UNIT_NANOSECONDS ? CLOCK_TICK
 								  : 0;
 
+	if (view_metric(addition->view)->traits & METRIC_EXACT)
+		grain = 0;
 	estimate_add(&costs->on[addition->side],
 		     (struct estimate){ value, value * grain, samples });
 }

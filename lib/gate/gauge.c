@@ -132,6 +132,8 @@ bool gauge_is_coarse(const struct gauge *gauge, double cost)
 		uint64_t samples = gauge->recordings->diff->samples[SIDE_BASE];
 		uint64_t runs = gauge->recordings->takes[SIDE_BASE].count;
 
+		if (gauge->recordings->is_exact)
+			return false;
 		return samples ? samples < FEWEST_SAMPLES * runs : !cost;
 	}
 	return gauge->field &&

@@ -114,6 +114,7 @@ struct error *recordings_add(struct recordings *recordings, enum side side, doub
 	TRY(view_open(&view, &profile, recordings->view));
 	keep_warnings(&recordings->remarks, &profile);
 	recordings->has_lost_samples |= view_metric(&view)->lost > view.total.samples / 100;
+	recordings->is_exact = view_metric(&view)->traits & METRIC_EXACT;
 	*total = (double)view.total.value;
 	take->sum += *total;
 	take->count++;

@@ -23,6 +23,7 @@ struct recordings {
 
 	struct profile remarks; /* the first warning of each kind */
 	bool has_lost_samples;
+	bool is_exact; /* the metric is counted, not sampled */
 	struct scratch scratch;
 	struct take takes[SIDES];
 };

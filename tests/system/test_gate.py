@@ -71,6 +71,20 @@ def test_wall_time_sees_waiting(bprof):
     assert found["pairing"] == "apart" and min(head for _, head in found["runs"]) >= 0.03e9
 
 
+@only("sanitized")
+def test_recorded_metrics(bprof, build):
+    program = build("churn.c")
+    sides = (f"{program} 100", f"{program} 110")
+    found = gate(bprof, *sides, "--heap=1", "--metric", "alloc-count", status=1)
+    first = found["functions"][0]
+    assert found["metric"]["name"] == "alloc-count" and found["head"] - found["base"] == 10
+    assert (first["name"], first["change"], first["significant"]) == ("churn", 10, True)
+
+    # The metric implies --heap, whose samples are too sparse for so few bytes.
+    found = gate(bprof, *sides, "--metric", "alloc-bytes", status=3)
+    assert found["metric"]["unit"] == "bytes" and "too few samples" in found["doubt"]
+
+
 @only("user")
 def test_a_shell_runs_both_sides_or_neither(bprof, stages):
     plain = f"{stages}  0 0 100"
