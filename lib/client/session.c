@@ -239,9 +239,15 @@ static void finish(int next_state)
 	pthread_mutex_unlock(&session->lock);
 }
 
+/* Also run when a plugin that holds the static library is unloaded, and at_thread_exit with it. */
 static void at_exit(void)
 {
 	finish(OFF);
+	pthread_mutex_lock(&session->lock);
+	if (has_lease_key)
+		pthread_key_delete(lease_key);
+	has_lease_key = false;
+	pthread_mutex_unlock(&session->lock);
 }
 
 static void forget_session(void)
@@ -292,9 +298,9 @@ void bprof__lease_renew(struct lease *lease)
 		end_session(OFF, error);
 	lease->session = session->number;
 	lease->pid = getpid();
-	pthread_mutex_unlock(&session->lock);
 	if (has_lease_key)
 		pthread_setspecific(lease_key, lease);
+	pthread_mutex_unlock(&session->lock);
 }
 
 bool bprof__session_nudge(const struct lease *lease)
