@@ -41,8 +41,10 @@ static void say(buffer *out, const char *lead, const char *text)
 /* The rest can wait for the report. */
 static bool is_worth_saying(const struct profile *profile, const struct warning *warning)
 {
-	static const char *const minor[] = { "no-pmu", "estimated-counters", "small-stack-copies",
-					     "too-few-samples", NULL };
+	static const char *const minor[] = {
+		"no-pmu",	   "estimated-counters", "small-stack-copies",
+		"too-few-samples", "uneven-samples",	 NULL
+	};
 	const char *code = profile_text(profile, warning->code);
 
 	if (!strcmp(code, "cut-stacks"))

@@ -6,7 +6,12 @@
 
 #include <math.h>
 
-enum { FEWEST_SAMPLES_TO_SPLIT = 10, ALL_THE_TIME = 1000000 };
+enum {
+	FEWEST_SAMPLES_TO_SPLIT = 10,
+	FEWEST_SAMPLES_TO_SCALE = 20,
+	MOST_SAMPLES_IN_A_BRIEF_REGION = 10,
+	ALL_THE_TIME = 1000000,
+};
 
 static void add_counter(struct profile *profile, const char *name, uint64_t value)
 {
@@ -54,9 +59,16 @@ static void add_counters(const struct accounts *accounts, const struct sheet *sh
 			     "estimates from samples");
 }
 
+/* Brief regions can run in step with the sampler, and then get too many samples or too few. */
+static bool is_brief(const struct sheet *sheet)
+{
+	return sheet->entries > 1 &&
+	       sheet->samples.count < MOST_SAMPLES_IN_A_BRIEF_REGION * sheet->entries;
+}
+
 /*
  * Samples that fall in the kernel are withheld from users, so system time is the CPU time that
- * has none. But short regions miss samples by chance too, and that must not pass for it.
+ * has none. But brief regions miss samples by chance or by rhythm, which must not pass for it.
  */
 static double unseen_time(const struct marked_run *run, const struct sheet *sheet,
 			  const struct metric *metric)
@@ -67,6 +79,8 @@ static double unseen_time(const struct marked_run *run, const struct sheet *shee
 		(double)usage->cpu - (double)usage->sampled - (double)metric->lost * period;
 	double stints = (double)MIN(sheet->entries + usage->switches, usage->samples);
 
+	if (is_brief(sheet) && missing > 2 * (double)run->system_time)
+		return 0;
 	return missing > 3 * sqrt(stints) * period ? fmin(missing, (double)run->system_time) : 0;
 }
 
@@ -108,6 +122,31 @@ static void fit_metric(const struct accounts *accounts, const struct sheet *shee
 	if (total.value)
 		metric->frequency =
 			lround((double)total.samples * SECOND / (double)total.value) ?: 1;
+}
+
+/* The CPU time is known exactly, so the samples of brief regions need only share it out. */
+static void scale_samples(const struct accounts *accounts, const struct sheet *sheet,
+			  struct profile *profile)
+{
+	const struct run *facts = profile_run(profile);
+	const struct metric *metric = &profile->metrics.items[1];
+	struct weight total = metric_total(profile, 1);
+
+	if (!is_brief(sheet) || !has_switches(accounts) || facts->user == NOT_MEASURED ||
+	    total.samples < FEWEST_SAMPLES_TO_SCALE || !total.value)
+		return;
+
+	uint64_t cpu = metric->traits & METRIC_KERNEL_HIDDEN ? facts->user : sheet->usage.cpu;
+	double kept = (double)total.samples / (double)(total.samples + metric->lost);
+	double scale = kept * (double)cpu / (double)total.value;
+
+	vec_each(sample, &profile->samples)
+		sample->value = llround((double)sample->value * scale);
+	if (fabs(log(scale)) > fmax(0.25, 4 / sqrt((double)total.samples)))
+		profile_warn(profile, "uneven-samples",
+			     "choose another rate, in case the regions run in step with this one",
+			     "samples worth %s stand for %s of CPU time, so shares may be skewed",
+			     label_duration(total.value).text, label_duration(cpu).text);
 }
 
 /* Children from before the first mark belong to no region anyway. */
@@ -154,5 +193,6 @@ void sheet_profile(const struct marked_run *run, const struct sheet *sheet, stru
 	fit_metric(&run->accounts, sheet, profile);
 	add_counters(&run->accounts, sheet, profile);
 	split_cpu_time(run, sheet, profile);
+	scale_samples(&run->accounts, sheet, profile);
 	excerpt_finish(profile);
 }

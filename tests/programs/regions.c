@@ -56,16 +56,16 @@ static void simple(void)
 static void nesting(void)
 {
 	bprof_region_end();
-	outside(50);
+	outside(25);
 	bprof_region_begin("outer");
-	inside(100);
-	region("inner", nested, 100);
+	inside(60);
+	region("inner", nested, 30);
 	bprof_region_begin("apart");
 	CONFIGURE(.output = "./apart/", .flags = BPROF_REGION_NO_FLAME_GRAPH);
-	other(50);
+	other(30);
 	bprof_region_end();
 	bprof_region_end();
-	outside(50);
+	outside(25);
 }
 
 static NAMED void brief_inside(long steps)
@@ -78,7 +78,7 @@ static NAMED void brief_outside(long steps)
 	count_to(steps + 1);
 }
 
-/* Regions of about 100 microseconds. Prints the wall and the CPU time of all of them. */
+/* Regions of about 100 microseconds, in step with the sampler. Prints their CPU time. */
 static void alternating(void)
 {
 	long began = thread_microseconds(), cpu = 0;
@@ -94,7 +94,7 @@ static void alternating(void)
 		brief_inside(steps);
 		cpu += thread_microseconds() - began;
 		bprof_region_end();
-		brief_outside(steps / 2 + random() % steps);
+		brief_outside(steps);
 	}
 	printf("%ld\n", cpu * 1000);
 }

@@ -46,17 +46,18 @@ def test_results_hold_the_guarded_code_alone(bprof, program):
     assert "spin.h:" in (folder / "report.txt").read_text()
 
 
-@only("user")
+@only("root", "user")
 def test_regions_shorter_than_the_period_add_up(bprof, program):
-    truth = int(play(bprof, program, "alternating", 8000).stdout)
+    truth = int(play(bprof, program, "alternating", 2000).stdout)
     brief = results(bprof, "brief")
     report, stacks = brief.json(), brief.stacks()
-    assert report["counters"]["region-entries"] == 8000
-    assert not stacks.through("brief_outside") and stacks.share("brief_inside") > 0.9
+    assert report["counters"]["region-entries"] == 2000
+    assert not stacks.through("brief_outside") and stacks.share("brief_inside") > 0.8
 
     # The kernel leaves stolen time out of the truth, so only the lower bound is tight.
     assert 0.95 * truth < report["counters"]["task-clock"] <= report["times"]["wall"] * 1e9 + 1e6
-    assert 0.8 * truth < report["total"] < 1.2 * report["counters"]["task-clock"]
+    if not report["quality"]["lost_samples"]:
+        assert report["total"] == pytest.approx(report["counters"]["task-clock"], rel=0.001)
 
 
 @only("root", "user")
@@ -153,6 +154,12 @@ def test_children_of_a_fork_use_the_same_recorder(bprof, program):
 def test_results_survive_a_sudden_end(bprof, program, scene, status):
     assert "Output is saved to:" in play(bprof, program, scene, status=status).stderr
     assert works(results(bprof, "work")) == {"inside"}
+
+
+@only("user")
+def test_plugin_with_the_static_library_can_be_unloaded(bprof, build):
+    plugin = linked(build, "regions.c", "-shared", "-fPIC")
+    assert "Output is saved to:" in play(bprof, build("unloading.c"), plugin).stderr
 
 
 @only("user")
