@@ -214,16 +214,23 @@ void bprof_analysis_free(struct bprof_analysis *analysis);
 #ifdef __cplusplus
 }
 
+/* A guard without a variable would end at once. */
+#if __cplusplus >= 201703L && (defined(__clang__) || __GNUC__ >= 10)
+#define BPROF_KEEP_ [[nodiscard]]
+#else
+#define BPROF_KEEP_
+#endif
+
 /* clang-format off */
 namespace bprof {
 /* A region that lasts to the end of the scope: bprof::region guard("parse"); */
 class region {
 public:
-	explicit region(const char *name = nullptr) noexcept
+	BPROF_KEEP_ explicit region(const char *name = nullptr) noexcept
 	{
 		bprof_region_begin(name);
 	}
-	region(const char *name, bprof_region_options options) noexcept : region(name)
+	BPROF_KEEP_ region(const char *name, bprof_region_options options) noexcept : region(name)
 	{
 		options.size = sizeof(options);
 		bprof_region_configure(&options);
@@ -237,6 +244,7 @@ public:
 };
 }
 /* clang-format on */
+#undef BPROF_KEEP_
 #endif
 
 #endif

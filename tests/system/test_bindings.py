@@ -22,6 +22,7 @@ ENVIRONMENT = os.environ | {
     "RUST_BACKTRACE": "1",
 }
 ENVIRONMENT.pop("CARGO_TARGET_DIR", None)
+QUICK_BUILD = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "1"}
 STRICT = ("-O2", "-g", "-Wall", "-Wextra", "-Wpedantic", "-Werror")
 
 
@@ -108,6 +109,31 @@ def test_installed_library_static_and_shared(tmp_path):
     assert all(name.startswith("bprof_") for name in in_archive)
 
 
+def test_cpp_guard_without_a_name_is_a_warning(tmp_path):
+    write(tmp_path, {"slip.cc": '#include <bprof.h>\nvoid f() { bprof::region("gone at once"); }'})
+    check = ("g++", "-std=c++17", "-fsyntax-only", f"-I{ROOT}/include", "slip.cc")
+    assert "nodiscard" in run(tmp_path, *check).stderr
+
+
+def test_python_decorator(tmp_path):
+    program = """import bprof
+shared = bprof.profile()
+@shared
+def first(): pass
+@shared
+def second(): pass
+first(), second()
+def generator(): yield
+async def coroutine(): pass
+async def both(): yield
+for function in generator, coroutine, both:
+    try: shared(function)
+    except TypeError as error: print(str(error).split()[0])
+"""
+    assert run(tmp_path, sys.executable, "-c", program).stdout == "generator\ncoroutine\nboth\n"
+    assert subfolders_of(tmp_path / "profile-results") == {"first", "second"}
+
+
 def test_python(tmp_path):
     (example,) = examples("python")
     failing = "with bprof.profile(output='other', flamegraph=False):\n    raise SystemExit(3)\n"
@@ -132,8 +158,12 @@ def package(tmp_path_factory):
     author = ("-c", "user.name=Test", "-c", "user.email=test@localhost")
     for command in (("init",), ("add", "."), (*author, "commit", "-m", "Copy")):
         run(origin, "git", *command)
-    write(folder, {"tests/docs.rs": "".join(examples("rust"))})
-    shutil.copytree(CRATE / "tests", folder / "tests", dirs_exist_ok=True)
+    shutil.copytree(CRATE / "tests", folder / "tests")
+
+    # One program less to build.
+    (folder / "tests/profiler.rs").rename(folder / "tests/profiler.in")
+    profiler_tests = 'mod profiler { include!("profiler.in"); }'
+    write(folder, {"tests/docs.rs": "".join(examples("rust")) + profiler_tests})
     manifest = (
         '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n' + examples("toml")[0]
     )
@@ -145,7 +175,7 @@ def package(tmp_path_factory):
     depend_on(f'git = "file://{origin}"')
     if "git_proxy_options" in run(folder, "cargo", "fetch", status=None, **home).stderr:
         depend_on(f'path = "{origin}/bindings/rust"')
-    return folder, run(folder, "cargo", "test", "--release", **home)
+    return folder, run(folder, "cargo", "test", "--release", **home, **QUICK_BUILD)
 
 
 def test_crate_comes_by_git_url(package):
@@ -157,7 +187,8 @@ def test_crate_comes_by_git_url(package):
 def test_plain_cargo_test_keeps_tests_apart(package):
     folder, done = package
     assert done.stderr.count("Output is saved to:") == 4 and "warning" not in done.stderr
-    assert subfolders_of(folder / "profile-results") == {"sorting", "left", "right"}
+    names = {name.rstrip("0123456789") for name in subfolders_of(folder / "profile-results")}
+    assert names == {"sorting", "left", "right", "tests_guards.rs_"}
     assert files_in(folder / "other-dir/with_options") == RESULT_FILES - {"flamegraph.svg"}
     assert (folder / "difference.svg").exists()
 
@@ -195,14 +226,16 @@ def test_cargo_bprof(tmp_path):
     need("cargo")
     work = """#[inline(never)] fn work() {
         let n = std::sync::atomic::AtomicU64::new(0);
-        while n.fetch_add(1, std::sync::atomic::Ordering::SeqCst) < 10_000_000 {}
+        while n.fetch_add(1, std::sync::atomic::Ordering::SeqCst) < 5_000_000 {}
         println!("{:?}", (cfg!(debug_assertions), std::env::args().skip(1).collect::<Vec<_>>()));
     }"""
     program = work + "fn main() { work() }"
     manifest = '[package]\nname = "app"\nversion = "0.1.0"\n[profile.release]\nstrip = true\n'
+    host = re.search(r"host: (.*)", shell("rustc", "-vV"))[1]
     write(
         tmp_path,
         {
+            ".cargo/config.toml": f'target.{host}.runner = ["env"]\n',
             "Cargo.toml": manifest + '[[bench]]\nname = "hashing"\nharness = false\n',
             "src/main.rs": program,
             "examples/server.rs": program,
@@ -215,11 +248,13 @@ def test_cargo_bprof(tmp_path):
     (commands,) = examples("sh")
     outputs = ('(false, ["--size", "100"])', "(false, [])", "1 passed", '(false, ["--bench"])')
     for command, output in zip(commands.splitlines(), outputs, strict=True):
-        assert output in run(tmp_path / "src", *command.split(), PATH=path).stdout
+        words = command.replace("bprof", "bprof -q").split()
+        assert output in run(tmp_path / "src", *words, PATH=path).stdout
         report = results(reader(tmp_path / "src")).json()
         assert any(f["name"].endswith("::work") and f["line"] for f in report["functions"])
         assert not any(f["module"] in ("cargo", "rustc") for f in report["functions"])
         shutil.rmtree(tmp_path / "src/profile-results")
+        (tmp_path / "src/bprof.data").unlink()
     assert (
         "fix: install" in run(tmp_path, "cargo", "bprof", status=2, PATH=path, BPROF="/no").stderr
     )

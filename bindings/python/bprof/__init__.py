@@ -10,8 +10,10 @@ the bprof program, through $BPROF or else $PATH, and the libbprof that was insta
 from __future__ import annotations
 
 import contextlib
+import copy
 import ctypes
 import functools
+import inspect
 import os
 import shutil
 import sys
@@ -23,6 +25,11 @@ __all__ = ["finish", "profile"]
 
 _SONAME = "libbprof.so.0"
 _PROCESS_WIDE, _NO_FLAME_GRAPH, _FRAME_POINTERS = 1, 2, 4
+_RETURNS_BEFORE_IT_RUNS: tuple[Callable[[object], bool], ...] = (
+    inspect.isgeneratorfunction,
+    inspect.iscoroutinefunction,
+    inspect.isasyncgenfunction,
+)
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 
@@ -94,9 +101,15 @@ class profile(contextlib.ContextDecorator):
         )
 
     def __call__(self, function: _Function) -> _Function:
+        if any(test(function) for test in _RETURNS_BEFORE_IT_RUNS):
+            raise TypeError(
+                f"{function.__name__} returns before its body runs, so the region would be empty;"
+                " profile the code that runs it"
+            )
+        region = copy.copy(self)
         if not self._is_named:
-            self._name = _encode(function.__name__)
-        return super().__call__(function)
+            region._name = _encode(function.__name__)
+        return contextlib.ContextDecorator.__call__(region, function)
 
     def __enter__(self) -> None:
         if library := _library():

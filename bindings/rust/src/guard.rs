@@ -8,12 +8,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::panic::Location;
 use std::path::Path;
 use std::sync::Once;
-use std::{mem, ptr, thread};
+use std::thread::{self, Thread};
+use std::{mem, ptr};
 
 /// A region, which lasts until this is dropped, by a panic too.
 ///
 /// It belongs to its thread and to the threads that are started meanwhile. So it is not `Send`,
 /// and should not be held across an `.await`. Give options at once: each begins the region anew.
+/// Drop guards in the reverse order of their making: a drop ends the innermost region.
 ///
 /// ```
 /// let _p = bprof::profile().output("./other-dir/").samples_per_second(999).flamegraph(false);
@@ -33,16 +35,18 @@ thread_local! {
 
 /// Begins a region that is named after its test, which is to say its thread.
 ///
-/// On the main thread or an unnamed one, it has the name of the program. Inside another guard, it
-/// is named after its file and line.
+/// On the main thread it has the name of the program. On an unnamed thread, or inside another
+/// guard, it is named after its file and line.
 #[track_caller]
 pub fn profile() -> Guard {
-    if DEPTH.with(Cell::get) > 0 {
-        let place = Location::caller();
-        return begin(|name| write!(name, "{}:{}", place.file(), place.line()));
+    let place = Location::caller();
+    let outermost_on = (DEPTH.with(Cell::get) == 0).then(thread::current);
+
+    match outermost_on.as_ref().and_then(Thread::name) {
+        Some("main") => region(""),
+        Some(name) => region(name),
+        None => begin(|name| write!(name, "{}:{}", place.file(), place.line())),
     }
-    let thread = thread::current();
-    region(thread.name().filter(|&name| name != "main").unwrap_or(""))
 }
 
 /// Begins a region with this name, of which 255 bytes count. Regions of one name add up.

@@ -3,13 +3,13 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
-/// Functions that take a tenth of a second or so, and that no compiler merges or drops.
+/// Functions that take some tens of milliseconds, and that no compiler merges or drops.
 macro_rules! work {
     ($($name:ident),*) => {$(
         #[inline(never)]
         fn $name() {
             static SINK: AtomicU64 = AtomicU64::new(0);
-            for _ in 0..if cfg!(debug_assertions) { 3_000_000 } else { 20_000_000 } {
+            for _ in 0..if cfg!(debug_assertions) { 3_000_000 } else { 8_000_000 } {
                 SINK.fetch_add(1, Ordering::Relaxed);
             }
         }
@@ -39,6 +39,11 @@ fn right() {
     thread::spawn(right_work).join().unwrap();
     let _inner = bprof::profile();
     inner_work();
+}
+
+#[test]
+fn on_an_unnamed_thread() {
+    thread::spawn(|| drop(bprof::profile())).join().unwrap();
 }
 
 #[test]

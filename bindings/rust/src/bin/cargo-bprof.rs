@@ -16,7 +16,8 @@ Target (default: that of cargo run):
 
 Cargo options:
   -p/--package, --features, --all-features, --no-default-features, --manifest-path, --profile,
-  --target, --target-dir, --config, -j/--jobs, --offline, --locked, --frozen, --quiet
+  --target, --target-dir, --config, -j/--jobs, --offline, --locked, --frozen, -q/--quiet,
+  -v/--verbose
 
 Every other option goes to `bprof run`; see bprof run --help.
 
@@ -33,8 +34,8 @@ const TARGETS: &[(&str, &str)] = &[
     ("--lib", "test"),
     ("--bench", "bench"),
 ];
-const CARGO_SWITCHES: &str =
-    "--lib --all-features --no-default-features --offline --locked --frozen --quiet";
+const CARGO_SWITCHES: &str = "--lib --all-features --no-default-features --offline --locked \
+    --frozen -q --quiet -v --verbose";
 const CARGO_OPTIONS: &str = "--bin --example --test --bench -p --package --features \
     --manifest-path --target --target-dir --config -j --jobs";
 
@@ -66,7 +67,12 @@ fn absolute(path: &str) -> String {
 /// Takes the words up to and including "--".
 fn parse(words: &mut impl Iterator<Item = OsString>) -> Plan {
     let mut plan = Plan {
-        for_bprof: vec!["--dir".into(), absolute("profile-results")],
+        for_bprof: vec![
+            "--dir".into(),
+            absolute("profile-results"),
+            "-o".into(),
+            absolute("bprof.data"),
+        ],
         ..Plan::default()
     };
 
@@ -91,7 +97,7 @@ fn parse(words: &mut impl Iterator<Item = OsString>) -> Plan {
                 print!("{HELP}");
                 process::exit(0)
             }
-            "--release" => {}
+            "-r" | "--release" => {}
             "--profile" => plan.profile = Some(value()),
             _ if is_among(CARGO_SWITCHES) => plan.for_cargo.push(name.into()),
             _ if is_among(CARGO_OPTIONS) => plan.for_cargo.extend([name.into(), value()]),
@@ -126,6 +132,27 @@ fn find_bprof() -> String {
     program
 }
 
+fn cargo() -> Command {
+    Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+}
+
+fn target_triple(for_cargo: &[String]) -> Option<String> {
+    if let Some(pair) = for_cargo.windows(2).find(|pair| pair[0] == "--target") {
+        return Some(pair[1].clone());
+    }
+    let version = String::from_utf8(cargo().arg("-vV").output().ok()?.stdout).ok()?;
+    let host = version.lines().find_map(|line| line.strip_prefix("host: "));
+    host.map(str::to_owned)
+}
+
+/// A runner that the user has set for the triple would win over one for all, and profile nothing.
+fn runner_settings(runner: &[String], triple: Option<String>) -> Vec<String> {
+    let words: Vec<_> = runner.iter().map(|word| toml_string(word)).collect();
+    let setting = |key: &str| format!("target.{}.runner=[{}]", toml_string(key), words.join(","));
+    let keys = triple.as_deref().into_iter().chain(["cfg(all())"]);
+    keys.map(setting).collect()
+}
+
 fn main() {
     let mut words = env::args_os().skip(1).peekable();
     words.next_if(|word| word == "bprof");
@@ -135,8 +162,7 @@ fn main() {
     let mut runner = vec![find_bprof(), "run".into()];
     runner.extend(plan.for_bprof);
     runner.push("--".into());
-    let runner: Vec<_> = runner.iter().map(|word| toml_string(word)).collect();
-    let mut settings = vec![format!("target.'cfg(all())'.runner=[{}]", runner.join(","))];
+    let mut settings = runner_settings(&runner, target_triple(&plan.for_cargo));
 
     // A profile of its own spares the user a rebuild at each change between this and --release.
     let profile = plan.profile.unwrap_or_else(|| {
@@ -151,7 +177,7 @@ fn main() {
     settings.push(format!("profile.{profile}.debug=true"));
     settings.push(format!("profile.{profile}.strip=false"));
 
-    let error = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+    let error = cargo()
         .args([command, "--profile", &profile])
         .args(settings.iter().flat_map(|setting| ["--config", setting]))
         .args(plan.for_cargo)
