@@ -14,6 +14,7 @@ USERS: dict[str, list[str]] = {"root": [], "without privileges": UNPRIVILEGED}
 # Each with its target, and the form of its figures.
 ROWS = {
     "begin and end": ("at most 200 ns", "{:.0f} ns"),
+    "the same, in the thread's CPU time": ("", "{:.0f} ns"),
     "the same, over two looks at the clock": ("", "{:.1f}x"),
     "first guard": ("at most 30 ms", "{:.1f} ms"),
     "100 us regions: profile inside them": ("at least 99%", "{:.2%}"),
@@ -22,7 +23,7 @@ ROWS = {
 
 
 def measure_once(program: list[str], figures: Figures) -> None:
-    first, pair, clock = map(int, output(*program, "cost").split())
+    first, pair, pair_cpu, clock = map(int, output(*program, "cost").split())
     truth = int(output(*program, "brief"))
     report = json.loads(
         output(BPROF, "report", "--json", "--top", "0", "profile-results/bprof.data")
@@ -30,6 +31,7 @@ def measure_once(program: list[str], figures: Figures) -> None:
     inside = sum(row["cumulative"] for row in report["functions"] if row["name"] == "inside")
     values = (
         pair,
+        pair_cpu,
         pair / clock,
         first / 1e6,
         inside / report["total"],

@@ -1,6 +1,7 @@
 /*
  * What regions cost, and how true they are.
- * cost:  prints the nanoseconds of the first mark, of a pair, and of two looks at the clock.
+ * cost:  prints the nanoseconds of the first mark, of a pair, of the thread's own CPU time in a
+ *        pair, and of two looks at the clock.
  * brief: alternates regions of 100 microseconds with other work, and prints their true time.
  */
 #include <bprof.h>
@@ -13,12 +14,17 @@ enum { PAIRS = 3000000, BRIEF_REGIONS = 20000, BRIEF = 100000 };
 /* In nanoseconds. A longer gap between two looks at the clock is another task's turn on the CPU. */
 enum { LONGEST_GAP = 200000 };
 
-static inline __attribute__((always_inline)) long now(void)
+static inline __attribute__((always_inline)) long read_clock(clockid_t clock)
 {
 	struct timespec time;
 
-	clock_gettime(CLOCK_MONOTONIC, &time);
+	clock_gettime(clock, &time);
 	return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static inline __attribute__((always_inline)) long now(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
 }
 
 static void cost(void)
@@ -28,18 +34,19 @@ static void cost(void)
 	bprof_region_begin("first");
 	bprof_region_end();
 
-	long ready = now();
+	long ready = now(), cpu_before = read_clock(CLOCK_THREAD_CPUTIME_ID);
 
 	for (int i = 0; i < PAIRS; i++) {
 		bprof_region_begin("tests::a_name_of_the_usual_length");
 		bprof_region_end();
 	}
 
-	long marked = now();
+	long cpu = read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_before, marked = now();
 
 	for (int i = 0; i < 2 * PAIRS; i++)
 		now();
-	printf("%ld %ld %ld\n", ready - began, (marked - ready) / PAIRS, (now() - marked) / PAIRS);
+	printf("%ld %ld %ld %ld\n", ready - began, (marked - ready) / PAIRS, cpu / PAIRS,
+	       (now() - marked) / PAIRS);
 }
 
 static __attribute__((noinline)) long inside(void)
