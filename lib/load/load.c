@@ -160,6 +160,16 @@ struct error *load_profile_from(int fd, const char *name, struct profile *profil
 	return input_close(&input) ?: TAKE(error);
 }
 
+static struct error *not_found(const char *path)
+{
+	struct error *error = error_from_errno("cannot open %s", path);
+
+	if (!strcmp(path, "bprof.data") && !access("perf.data", F_OK))
+		return error_suggest(error, "to read the perf.data that is here, give its name");
+	return error_suggest(error,
+			     "check the path, or make a profile with: bprof record -- COMMAND");
+}
+
 struct error *load_profile(const char *path, struct profile *profile, const struct naming *naming)
 {
 	if (!strcmp(path, "-"))
@@ -168,9 +178,7 @@ struct error *load_profile(const char *path, struct profile *profile, const stru
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
 	if (fd < 0 && errno == ENOENT)
-		return error_suggest(
-			error_from_errno("cannot open %s", path),
-			"check the path, or make a profile with: bprof record -- COMMAND");
+		return not_found(path);
 	if (fd < 0)
 		return error_from_errno("cannot open %s", path);
 	return load_profile_from(fd, path, profile, naming);

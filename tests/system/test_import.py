@@ -166,6 +166,11 @@ def test_other_kinds_of_file_are_named(bprof):
         bprof.refuses("report", "input", status=2, saying=kind)
 
 
+def test_perf_data_is_suggested_but_not_assumed(bprof):
+    load(bprof, PLAIN, "perf.data")
+    bprof.refuses("report", status=2, saying="the perf.data that is here")
+
+
 FRAMES = """
 \t            11a0 inner+0x1c (/opt/my app (2)/x)
 \t    7f0000001234 _ZN2ns4callEi (/usr/lib/libz.so (deleted))
