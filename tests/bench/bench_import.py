@@ -13,8 +13,9 @@ RECORD = "perf record -q -N --no-bpf-event -o perf.data".split()
 PERF_REPORT = "perf report --stdio -i perf.data".split()
 ROOTS = {"_start", "_dl_start_user", "clone", "clone3", "__clone", "__clone3", "__GI___clone3"}
 
-# perf's default starts addr2line for the inlined calls, and may go on for many minutes.
-PATIENCE = 60
+# perf's default starts addr2line for the inlined calls, and may go on for many minutes. It
+# gets this many times bprof's time.
+PATIENCE = 40
 
 
 def readers() -> dict[str, list[str]]:
@@ -51,12 +52,15 @@ def measure_job(name: str, rounds: int) -> dict[str, str]:
         return f"{statistics.median(ratios(seconds, theirs, ours)):.1f}×"
 
     interleave(rounds, [partial(step, tool, *words) for tool, words in readers().items()])
-    default = run("sh", "-c", f"timeout {PATIENCE} {' '.join(PERF_REPORT)} || [ $? = 124 ]").wall
     ours = statistics.median(seconds["bprof"])
+    limited = f"timeout {PATIENCE * ours:.3f} {' '.join(PERF_REPORT)} || [ $? = 124 ]"
+    default = run("sh", "-c", limited).wall / ours
     return {
         "time of `report`": f"{ours:.2f} s",
         "speed, against `perf report --no-inline`": times_as_fast("bprof", "perf --no-inline"),
-        "against `perf report`, once": f"{'over ' * (default >= PATIENCE)}{default / ours:.0f}×",
+        "against `perf report`, once": (
+            f"over {PATIENCE}×" if default >= PATIENCE else f"{default:.0f}×"
+        ),
         "with `--no-inline`, against `samply import`": times_as_fast("bprof --no-inline", "samply"),
         "whole stacks: bprof, perf": "{:,}, {:,}".format(*whole_stacks()),
     }
