@@ -168,7 +168,7 @@ def test_other_kinds_of_file_are_named(bprof):
 
 def test_perf_data_is_suggested_but_not_assumed(bprof):
     load(bprof, PLAIN, "perf.data")
-    bprof.refuses("report", status=2, saying="the perf.data that is here")
+    assert "the perf.data that is here" in bprof.run("report", status=2).stderr
 
 
 FRAMES = """
