@@ -35,9 +35,12 @@ static enum frame_mark mark_of(const struct profile *profile, uint32_t stack)
 	return profile->frames.items[profile->stacks.items[stack].frame].mark;
 }
 
+/* How much a function tells the user of where a wait is. */
+enum interest { INTEREST_NONE, INTEREST_SYSTEM, INTEREST_LIBRARY, INTEREST_OWN };
+
 struct stack_facts {
 	uint32_t location; /* as in struct wait_place */
-	bool is_own;
+	enum interest interest;
 	bool contends; /* for a lock that another thread holds */
 };
 
@@ -50,18 +53,41 @@ static bool takes_lock(const char *name)
 	return contains_any(name, parts);
 }
 
+static enum interest interest_of(const struct profile *profile, const struct function *function)
+{
+	static const char *const c_libraries[] = { "libc.", "libc-", "libpthread", "ld-", NULL };
+
+	if (is_own_function(profile, function))
+		return INTEREST_OWN;
+	if ((function->traits & FUNCTION_UNNAMED) || !function->module ||
+	    profile->modules.items[function->module].kind != MODULE_FILE ||
+	    starts_with_any(profile_module_name(profile, function->module), c_libraries) ||
+	    is_runtime_function(profile, function))
+		return INTEREST_SYSTEM;
+	return INTEREST_LIBRARY;
+}
+
+static struct stack_facts join_facts(struct stack_facts inner, struct stack_facts outer)
+{
+	struct stack_facts facts = inner.interest >= outer.interest ? inner : outer;
+
+	facts.contends = inner.contends || outer.contends;
+	return facts;
+}
+
 static struct stack_facts facts_of_frame(const struct view *view, uint32_t frame)
 {
 	const struct profile *profile = view->profile;
-	const struct location *location = view_location(view, frame);
-	struct stack_facts facts = { .location = location - profile->locations.items };
+	struct stack_facts facts = { 0 };
 
-	for (; location && !facts.is_own; location = view_outer(view, location)) {
+	for (const struct location *location = view_location(view, frame); location;
+	     location = view_outer(view, location)) {
 		const struct function *function = view_function(view, location);
+		struct stack_facts outer = { location - profile->locations.items,
+					     interest_of(profile, function),
+					     takes_lock(profile_text(profile, function->name)) };
 
-		facts.contends |= takes_lock(profile_text(profile, function->name));
-		if ((facts.is_own = is_own_function(profile, function)))
-			facts.location = location - profile->locations.items;
+		facts = join_facts(facts, outer);
 	}
 	return facts;
 }
@@ -77,13 +103,9 @@ static struct stack_facts *gather_facts(const struct view *view)
 	for (size_t id = 1; id < profile->frames.count; id++)
 		if (!profile->frames.items[id].mark)
 			of_frame[id] = facts_of_frame(view, id);
-	for (size_t id = 1; id < profile->stacks.count; id++) {
-		struct stack_facts inner = of_frame[profile->stacks.items[id].frame];
-		struct stack_facts outer = facts[profile->stacks.items[id].parent];
-
-		facts[id] = inner.is_own || (inner.location && !outer.is_own) ? inner : outer;
-		facts[id].contends = inner.contends || outer.contends;
-	}
+	for (size_t id = 1; id < profile->stacks.count; id++)
+		facts[id] = join_facts(of_frame[profile->stacks.items[id].frame],
+				       facts[profile->stacks.items[id].parent]);
 	return facts;
 }
 

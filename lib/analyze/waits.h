@@ -12,7 +12,7 @@ struct wait_place {
 	uint64_t value;
 	enum frame_mark reason;
 
-	/* The innermost of the user's own code, else the innermost; 0 without a stack. */
+	/* The innermost in the user's code, else outside the C library, else any; or 0. */
 	uint32_t location;
 };
 

@@ -3,6 +3,7 @@
 #include "sys/proc.h"
 #include "sys/sys.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 enum { MOST_FIELDS = 8 }; /* after the number: six arguments if it is a call, then sp and pc */
@@ -23,20 +24,23 @@ static bool parse_stop_point(char *text, struct stop_point *point)
 	return true;
 }
 
-static bool is_halted(pid_t tid, buffer *file)
+/* As ps shows it; 0 if the thread has ended. */
+static char state_letter(pid_t tid, buffer *file)
 {
 	const char *text = proc_read(file, "/proc/%d/task/%d/stat", tid, tid);
 	const char *name_end = text ? strrchr(text, ')') : NULL;
 
-	return name_end && name_end[1] && (name_end[2] == 'T' || name_end[2] == 't');
+	return name_end && name_end[1] ? name_end[2] : '\0';
 }
 
-/* The files of a thread that is ending become root's. */
-static bool is_refusal(pid_t tid, int code)
+/* The files of a thread that is ending become root's, which is no refusal. */
+static enum look_result look_from_outside(pid_t tid, buffer *file)
 {
 	struct proc_stat stat;
 
-	return (code == EPERM || code == EACCES) && proc_thread_stat(tid, &stat) && !stat.has_ended;
+	if (!proc_thread_stat(tid, &stat) || stat.has_ended || state_letter(tid, file) == 'R')
+		return LOOK_NOT_BLOCKED;
+	return LOOK_REFUSED;
 }
 
 static void copy_stack(pid_t tid, const struct stop_point *point, size_t depth,
@@ -52,20 +56,23 @@ static void copy_stack(pid_t tid, const struct stop_point *point, size_t depth,
 	snapshot->regs.value[stack_pointer] = point->sp;
 }
 
-enum look_result look_at_thread(pid_t tid, size_t depth, struct look *look)
+void look_at_thread(pid_t tid, size_t depth, struct look *look)
 {
 	AUTO_BUFFER buffer file = { 0 };
-	char *text;
 
 	*look = (struct look){ .began = sys_now() };
-	if (!(text = proc_read(&file, "/proc/%d/task/%d/syscall", tid, tid)))
-		return is_refusal(tid, errno) ? LOOK_REFUSED : LOOK_NOT_BLOCKED;
-	if (!parse_stop_point(text, &look->point))
-		return LOOK_NOT_BLOCKED;
-	copy_stack(tid, &look->point, depth, &look->snapshot);
-	look->point.is_halted = look->point.call < 0 && is_halted(tid, &file);
+
+	char *text = proc_read(&file, "/proc/%d/task/%d/syscall", tid, tid);
+
+	if (!text && (errno == EPERM || errno == EACCES)) {
+		look->result = look_from_outside(tid, &file);
+	} else if (text && parse_stop_point(text, &look->point)) {
+		look->result = LOOK_BLOCKED;
+		copy_stack(tid, &look->point, depth, &look->snapshot);
+		look->point.is_halted =
+			look->point.call < 0 && tolower(state_letter(tid, &file)) == 't';
+	}
 	look->ended = sys_now();
-	return LOOK_BLOCKED;
 }
 
 uint64_t look_up_queued_time(pid_t tid)

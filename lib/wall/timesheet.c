@@ -238,8 +238,7 @@ void timesheet_see(struct timesheet *sheet, const struct books *books, uint64_t 
 	if (sheet->state == STATE_LOST)
 		change_state(sheet, books, time, STATE_BLOCKED);
 	sheet->state = STATE_BLOCKED;
-	sheet->wait.stack = wait.stack;
-	sheet->wait.reason = wait.reason;
+	sheet->wait = wait;
 }
 
 void timesheet_raise_queued(struct timesheet *sheet, const struct books *books, uint64_t queued)

@@ -57,12 +57,18 @@ static struct unwound unwind(const struct waiters *waiters, const struct waiter 
 static void use_look(struct waiters *waiters, struct waiter *waiter)
 {
 	const struct look *look = waiter->look;
-	struct unwound unwound = unwind(waiters, waiter, &look->snapshot);
-	bool goes_deeper = unwound.is_short && look->snapshot.bytes.count == waiter->depth &&
-			   waiter->depth < GREATEST_DEPTH;
+	struct wait wait = waiter->sheet.wait;
+	bool goes_deeper = false;
 
-	timesheet_see(&waiter->sheet, &waiters->books, look->began,
-		      (struct wait){ .stack = unwound.stack, .reason = reason_at(&look->point) });
+	if (look->result == LOOK_BLOCKED) {
+		struct unwound unwound = unwind(waiters, waiter, &look->snapshot);
+
+		wait.stack = unwound.stack;
+		wait.reason = reason_at(&look->point);
+		goes_deeper = unwound.is_short && look->snapshot.bytes.count == waiter->depth &&
+			      waiter->depth < GREATEST_DEPTH;
+	}
+	timesheet_see(&waiter->sheet, &waiters->books, look->began, wait);
 	waiter->was_looked_at = !goes_deeper;
 	if (goes_deeper)
 		waiter->depth *= 4;
@@ -222,6 +228,7 @@ void waiters_take_loss(struct waiters *waiters, uint64_t from, uint64_t time)
 		if (waiter->sheet.since < from)
 			continue;
 		waiter->sheet.state = STATE_LOST;
+		waiter->sheet.wait = (struct wait){ 0 };
 		waiter->was_looked_at = false;
 		list(waiters, waiter);
 	}
@@ -230,11 +237,9 @@ void waiters_take_loss(struct waiters *waiters, uint64_t from, uint64_t time)
 static void take_look(struct waiters *waiters, struct waiter *waiter)
 {
 	waiter->look = NEW(struct look);
-
-	enum look_result result = look_at_thread((pid_t)waiter->tid, waiter->depth, waiter->look);
-
-	waiters->was_refused |= result == LOOK_REFUSED;
-	if (result != LOOK_BLOCKED)
+	look_at_thread((pid_t)waiter->tid, waiter->depth, waiter->look);
+	waiters->was_refused |= waiter->look->result == LOOK_REFUSED;
+	if (waiter->look->result == LOOK_NOT_BLOCKED)
 		drop_look(waiter);
 }
 

@@ -126,13 +126,15 @@ static struct error *attach_probe(struct wall *wall, struct subject subject, int
 	return NULL;
 }
 
-/* The leader of a process can have ended and still be listed. */
-static void add_running_thread(struct wall *wall, pid_t pid, pid_t tid)
+/* NULL for one that is ending: its exit may have been reported already, and it would never go. */
+static struct waiter *add_older_thread(struct wall *wall, uint32_t pid, uint32_t tid, uint64_t time)
 {
+	struct waiter *waiter = map_get_pointer(&wall->waiters.by_tid, tid);
 	struct proc_stat stat;
 
-	if (!map_get(&wall->waiters.by_tid, tid) && proc_thread_stat(tid, &stat) && !stat.has_ended)
-		waiters_add(&wall->waiters, pid, tid, 0, STATE_UNKNOWN);
+	if (waiter || !proc_thread_stat((pid_t)tid, &stat) || stat.has_ended)
+		return waiter;
+	return waiters_add(&wall->waiters, pid, tid, time, STATE_UNKNOWN);
 }
 
 static struct error *watch_subject(struct source *source, struct subject subject, unsigned watch)
@@ -154,7 +156,7 @@ static struct error *watch_subject(struct source *source, struct subject subject
 			TRY(attach_probe(wall, subject, is_thread ? -1 : cpu, watch));
 	}
 	if (is_thread && !(watch & WATCH_AT_EXEC))
-		add_running_thread(wall, (pid_t)proc_status_field(subject.id, "Tgid"), subject.id);
+		add_older_thread(wall, proc_status_field(subject.id, "Tgid"), subject.id, 0);
 	return NULL;
 }
 
@@ -173,7 +175,7 @@ static void begin(struct source *source)
 	map_each(entry, &wall->recorder->ingest.tasks.threads) {
 		const struct live_thread *thread = entry->pointer;
 
-		add_running_thread(wall, (pid_t)thread->process->pid, (pid_t)thread->tid);
+		add_older_thread(wall, thread->process->pid, thread->tid, 0);
 	}
 }
 
@@ -194,10 +196,8 @@ static void take_switch(struct wall *wall, struct waiter *waiter, const struct r
 {
 	take_notes(wall, record->time);
 
-	/* With whole CPUs in view, a thread is still heard of after its end. */
 	if (!waiter && map_get(&wall->recorder->ingest.tasks.threads, record->tid) && record->tid)
-		waiter = waiters_add(&wall->waiters, record->pid, record->tid, record->time,
-				     STATE_UNKNOWN);
+		waiter = add_older_thread(wall, record->pid, record->tid, record->time);
 	if (waiter)
 		waiters_take_switch(&wall->waiters, waiter, record);
 }

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -255,6 +256,9 @@ int main(int argc, char **argv)
 	} else if (!strcmp(mode, "exec")) {
 		PHASE(rest, 100 * MS);
 		pthread_join(start(become, argv[0]), NULL);
+	} else if (!strcmp(mode, "secret")) {
+		prctl(PR_SET_DUMPABLE, 0);
+		rest(200 * MS);
 	} else if (!strcmp(mode, "asleep")) { /* until its input ends */
 		start(idle, NULL);
 		there[0] = STDIN_FILENO;

@@ -167,6 +167,13 @@ def test_a_wait_that_goes_on_is_in_the_file_after_kill_9(bprof, build):
     assert Recording(bprof).stacks().through("receive", "[wait: I/O]").total() > 250 * MS
 
 
+@only("user")
+def test_a_program_that_may_not_be_looked_at_gets_a_warning(bprof, build):
+    recording = bprof.record("--wall", build("waits.c"), "secret")
+    assert recording.json()["waits"]["no_stack"] >= 199 * MS
+    assert "waits-unseen" in recording.warnings()
+
+
 @only("sanitized")
 def test_an_exec_by_a_thread_ends_the_old_ones(bprof, build):
     recording = bprof.record("--wall", build("waits.c"), "exec")
