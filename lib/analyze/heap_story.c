@@ -81,13 +81,14 @@ void heap_sizes_between(const struct profile *profile, uint64_t from, uint64_t t
 void describe_heap_size(const struct profile *profile, size_t width, buffer *line)
 {
 	static const char *const bars[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
+	const size_t highest = COUNT_OF(bars) - 1;
 	double peak = (double)find_peak(profile).bytes;
 	AUTO_VEC u64_vec sizes = { 0 };
 
 	if (peak)
 		heap_sizes_between(profile, 0, vec_last(&profile->heap_sizes)->time, width, &sizes);
 	vec_each(size, &sizes)
-		buffer_puts(line, bars[lround((double)*size / peak * (COUNT_OF(bars) - 1))]);
+		buffer_puts(line, bars[lround((double)*size / peak * (double)highest)]);
 }
 
 /*

@@ -76,7 +76,7 @@ struct error *preload_add_to(const char *variable, const char *name, const char 
 		}
 	}
 	return error_with_fix(EACCES,
-			      "set TMPDIR to a folder that you can write and run programs from, "
+			      "set TMPDIR to a folder of your own that allows running programs, "
 			      "with no space or colon in its name",
 			      "found no place for the library that the program must load");
 }

@@ -11,7 +11,7 @@ from measure import BPROF, ROOT, Figures, interleave, output, print_row, ratios,
 
 # Each with the size at which it allocates about 1 GB.
 WORKLOADS = {"maps of strings": ("index", 1800), "malloc and free alone": ("bare", 650)}
-TOOLS = {
+TOOLS: dict[str, list[str]] = {
     "alone": [],
     "--heap": [BPROF, "record", "--heap", "-o", "sampled.data", "--"],
     "--heap=1": [BPROF, "record", "--heap=1", "-o", "exact.data", "--"],

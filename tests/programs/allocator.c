@@ -4,10 +4,8 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
-#include <malloc.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static _Alignas(4096) char arena[1 << 30];
@@ -41,7 +39,7 @@ void *malloc(size_t size)
 void free(void *block)
 {
 	if (block && (uintptr_t)block - (uintptr_t)arena >= sizeof(arena))
-		abort();
+		__builtin_trap();
 }
 
 void *calloc(size_t count, size_t size)

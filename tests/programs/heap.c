@@ -17,7 +17,7 @@
 #include <bprof.h>
 #endif
 
-#define APART __attribute__((noinline, noclone))
+#define APART __attribute__((noinline, used))
 
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc,clang-analyzer-optin.portability.UnixAPI) */
 
@@ -40,7 +40,12 @@ static volatile size_t too_much = SIZE_MAX / 2, nothing;
 		return KEEP(call);         \
 	}
 
-static void *posix_aligned(size_t alignment, size_t size);
+__attribute__((always_inline)) static inline void *posix_aligned(size_t alignment, size_t size)
+{
+	void *block;
+
+	return posix_memalign(&block, alignment, size) ? NULL : block;
+}
 
 SITE(by_malloc, malloc(1000))
 SITE(by_nothing, malloc(nothing))
@@ -60,13 +65,6 @@ SITE(in_child, malloc(111))
 SITE(small, malloc(48))
 SITE(medium, malloc(3000))
 SITE(large, malloc(1 << 20))
-
-__attribute__((always_inline)) static inline void *posix_aligned(size_t alignment, size_t size)
-{
-	void *block;
-
-	return posix_memalign(&block, alignment, size) ? NULL : block;
-}
 
 __attribute__((constructor)) static void before_main(void)
 {

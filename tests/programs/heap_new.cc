@@ -40,6 +40,7 @@ void operator delete(void *block) noexcept
 
 #define SITE extern "C" __attribute__((noinline)) void
 
+// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): keep() hides where the blocks go
 SITE by_new()
 {
 	delete keep(new std::int64_t);
@@ -66,6 +67,7 @@ SITE by_failure()
 		assert(!keep(new (std::nothrow) char[too_much]));
 	}
 }
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
 
 SITE by_thread()
 {

@@ -6,13 +6,19 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <malloc.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <time.h>
 
 enum { EARLY_BYTES = 4096, EARLY_ALIGNMENT = 16 };
+
+/* Declared here, as the C library's headers give the parameters other names. */
+EXPORT void *calloc(size_t count, size_t size);
+EXPORT void *realloc(void *old, size_t size);
+EXPORT void *aligned_alloc(size_t alignment, size_t size);
+EXPORT int posix_memalign(void **block, size_t alignment, size_t size);
+EXPORT void *valloc(size_t size);
+EXPORT void *pvalloc(size_t size);
 
 static struct {
 	void *(*malloc)(size_t size);
@@ -187,7 +193,7 @@ EXPORT void free(void *block) __attribute__((alias("hooks_free")));
 EXPORT void *memalign(size_t alignment, size_t size) __attribute__((alias("hooks_memalign")));
 
 /* If the product overflows, there is no block. */
-EXPORT void *calloc(size_t count, size_t size)
+void *calloc(size_t count, size_t size)
 {
 	return is_ready() ? counted(INSIDE(next.calloc(count, size)), count * size)
 			  : early_malloc(count * size);
@@ -203,7 +209,7 @@ static void *move_early(const char *old, size_t size)
 }
 
 /* It counts as a free, and an allocation of the whole new size. */
-EXPORT void *realloc(void *old, size_t size)
+void *realloc(void *old, size_t size)
 {
 	if (is_early(old) || !is_ready())
 		return move_early(old, size);
@@ -216,12 +222,12 @@ EXPORT void *realloc(void *old, size_t size)
 	return counted(block, size);
 }
 
-EXPORT void *aligned_alloc(size_t alignment, size_t size)
+void *aligned_alloc(size_t alignment, size_t size)
 {
 	return is_ready() ? counted(INSIDE(next.aligned_alloc(alignment, size)), size) : NULL;
 }
 
-EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
+int posix_memalign(void **block, size_t alignment, size_t size)
 {
 	int failure = is_ready() ? INSIDE(next.posix_memalign(block, alignment, size)) : ENOMEM;
 
@@ -230,12 +236,12 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 	return failure;
 }
 
-EXPORT void *valloc(size_t size)
+void *valloc(size_t size)
 {
 	return is_ready() ? counted(INSIDE(next.valloc(size)), size) : NULL;
 }
 
-EXPORT void *pvalloc(size_t size)
+void *pvalloc(size_t size)
 {
 	return is_ready() && next.pvalloc ? counted(INSIDE(next.pvalloc(size)), size) : NULL;
 }
