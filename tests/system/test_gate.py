@@ -71,7 +71,7 @@ def test_wall_time_sees_waiting(bprof):
     assert found["pairing"] == "apart" and min(head for _, head in found["runs"]) >= 0.03e9
 
 
-@only("sanitized")
+@only("user")
 def test_recorded_metrics(bprof, build):
     program = build("churn.c")
     sides = (f"{program} 100", f"{program} 110")
