@@ -272,6 +272,15 @@ def test_diff_and_budget(bprof, build):
     bprof.run("gate", "--budget", "budget", "head", status=1)
 
 
+@only("user")
+def test_the_gate_compares_two_commands(bprof, build):
+    base, head = (f"{build('heap.c')} {scene}" for scene in ("api", "peak"))
+    options = ["gate", "--json", "--heap=1", "--metric", "peak-bytes", "--base", base]
+    verdict = json.loads(bprof.run(*options, "--head", head, status=1).stdout)
+    assert verdict["functions"][0]["name"] == "large"
+    bprof.run(*options, "--head", base)
+
+
 @only("sanitized")
 def test_wrong_usage(bprof):
     for size in ("0", "-1", "1x", "2G", "99999999999999999999K", ""):
