@@ -1,7 +1,7 @@
 // A lane for each thread. Dragging chooses a stretch of time, and a lane's name chooses its thread.
 import { MATCH_COLOR, css } from "./colors.js";
-import { CELLS_A_LANE, costsOfCells, outermostCalls } from "./costs.js";
-import { profile, timeline } from "./data.js";
+import { CELLS_A_LANE, costsOfCells, outermostCalls, outermostNodes } from "./costs.js";
+import { functions, profile, timeline } from "./data.js";
 import { button, byId, el, fill, followDrag, prepareCanvas } from "./dom.js";
 import { remember, themeColor, titled, withShare } from "./dom.js";
 import { formatMoment, formatShare } from "./format.js";
@@ -53,6 +53,8 @@ function peaksOf(cells) {
   return timeline.lanes.map(({ tid }, lane) => (tid ? shared : peaks[lane]));
 }
 
+const waits = outermostNodes(Uint8Array.from(functions, ({ name }) => +name.startsWith("[wait: ")));
+
 const allCells = remember((/** @type {number} */ metric) => {
   const cells = costsOfCells(profile.tables[metric], [0]);
   const total = sumOf(cells);
@@ -60,7 +62,8 @@ const allCells = remember((/** @type {number} */ metric) => {
     const cost = sumOf(ofLane(cells, i));
     fill(withShare(lane, cost / total).children[2], [formatShare(cost, total)]);
   });
-  return { cells, peaks: peaksOf(cells) };
+  const waiting = costsOfCells(profile.tables[metric], waits);
+  return { cells, running: cells.map((cost, i) => cost - waiting[i]), peaks: peaksOf(cells) };
 });
 
 /**
@@ -95,7 +98,8 @@ function showTicks(width) {
 
 const paintTracks = remember(
   /**
-   * The part of each bar that the search matches, or else the selected function, stands out.
+   * The part of each bar that the search matches, or else the selected function, stands out;
+   * failing both, the part that is not waiting.
    * @param {number} metric
    * @param {number[] | undefined} matches
    * @param {number} selected
@@ -103,13 +107,13 @@ const paintTracks = remember(
    * @param {string} color
    */
   (metric, matches, selected, width, color) => {
-    const { cells, peaks } = allCells(metric);
+    const { cells, running, peaks } = allCells(metric);
     const context = prepareCanvas(laneCanvas, width, laneButtons.length * LANE_HEIGHT);
     const marked = matches ?? (selected ? outermostCalls(selected) : undefined);
-    context.fillStyle = marked ? themeColor("line") : color;
-    paintCells(context, cells, peaks);
+    context.fillStyle = themeColor("line");
+    if (marked || waits.length) paintCells(context, cells, peaks);
     context.fillStyle = matches ? css(MATCH_COLOR) : color;
-    if (marked) paintCells(context, costsOfCells(profile.tables[metric], marked), peaks);
+    paintCells(context, marked ? costsOfCells(profile.tables[metric], marked) : running, peaks);
     showTicks(width);
   },
 );
