@@ -1,6 +1,6 @@
 #include "profile/profile.h"
 
-enum { MILLION = 1000000, SAMPLES_TO_JUDGE_BY = 50 };
+enum { MILLION = 1000000, SAMPLES_TO_JUDGE_BY = 50, SAMPLES_TO_MISS = 3 };
 
 /* Some emulators and hypervisors count an event, but never interrupt for it. */
 static bool went_unsampled(const struct profile *profile, const struct metric *metric,
@@ -14,8 +14,11 @@ static bool went_unsampled(const struct profile *profile, const struct metric *m
 	if (counted == NOT_MEASURED || cpu == NOT_MEASURED || metric->unit != UNIT_COUNT ||
 	    metric->lost || !(profile_run(profile)->traits & RUN_FINISHED))
 		return false;
+
+	uint64_t due = cpu / MILLISECOND * metric->frequency / 1000;
+
 	return counted > MILLION && total < counted / 10 &&
-	       (!total || cpu / MILLISECOND * metric->frequency / 1000 >= SAMPLES_TO_JUDGE_BY);
+	       (total ? due >= SAMPLES_TO_JUDGE_BY : !metric->frequency || due >= SAMPLES_TO_MISS);
 }
 
 /* Returns the metric's total. */
