@@ -25,6 +25,7 @@ WITH_MUSL = (
 LIBRARY = " ".join([f"-I{ROOT}/include -I{ROOT}/lib", *map(str, ROOT.glob("lib/client/*.c"))])
 PROGRAMS = {
     "regions": f"regions.c {LIBRARY}",
+    "heap": f"heap.c {OMIT} {SIGN}",
     "counted": "counted.S -nostdlib -static",
     "shares": f"shares.c {OMIT}",
     "chain": f"chain.c -static {SIGN}",
@@ -126,6 +127,8 @@ step bpf stacks -e cycles -F 1999 sh -c \
 second_cpu 1
 step all stacks --no-bpf -a -e cycles:u -c 100003 \
     sh -c "taskset -c 1 chain 10 & taskset -c 0 deep-omit recursion 3 10; wait"
+chmod +t /tmp
+step heap stacks --heap=1 heap api
 step end true
 """
 
@@ -414,3 +417,9 @@ def test_hardware_counters_of_a_region_leave_out_the_code_around_it(guest):
     report = guest["regions"].json()
     assert report["counters"]["instructions"] == pytest.approx(40e6, rel=0.15), "of 70 million"
     assert "estimated-counters" in {warning["code"] for warning in report["warnings"]}
+
+
+def test_allocations_have_whole_stacks(guest):
+    stacks = guest["heap"].stacks()
+    stacks.assert_path("main", "leaks")
+    assert stacks.total() == 26_101 and stacks.whole() == stacks
