@@ -225,17 +225,25 @@ void merger_free(struct merger *merger)
 	free(merger);
 }
 
-static void check_default_metric(const struct merger *merger, const char *name)
+/* `known` is how many metrics there were before this file. */
+static void check_metrics(const struct merger *merger, const char *name, size_t known)
 {
 	struct profile *into = merger->into;
+	uint32_t shown = profile_run(into)->metric ?: 1;
+	bool has_shown = false;
 
+	if (!merger->more->samples.count || known <= shown)
+		return;
 	vec_each(metric, &merger->new_ids[TABLE_METRICS])
-		if (*metric == 1)
-			return;
-	if (merger->more->samples.count && into->metrics.count > 1)
+		has_shown |= *metric == shown;
+	if (!has_shown)
 		profile_warn(into, "unlike-metrics", "choose one with --metric",
 			     "%s has no %s, so its samples are under another metric", name,
-			     profile_text(into, into->metrics.items[1].name));
+			     profile_text(into, into->metrics.items[shown].name));
+	else if (into->metrics.count != known || merger->more->metrics.count != known)
+		profile_warn(into, "unlike-metrics", "merge only files that were recorded alike",
+			     "some metrics are in only some of the files, so figures that combine "
+			     "two, such as the time per call, are off");
 }
 
 void merger_add(struct merger *merger, const struct profile *more, const char *name)
@@ -245,6 +253,7 @@ void merger_add(struct merger *merger, const struct profile *more, const char *n
 	uint64_t done = BIT(TABLE_STREAMS) | BIT(TABLE_UNSTEADY) | BIT(TABLE_COUNTERS) |
 			BIT(TABLE_FRAME_LOCATIONS) | BIT(TABLE_RUNS);
 	id_vec *strings = &merger->new_ids[TABLE_STRINGS];
+	size_t known_metrics = merger->into->metrics.count;
 
 	merger->more = more;
 	strings->count = 0;
@@ -260,5 +269,5 @@ void merger_add(struct merger *merger, const struct profile *more, const char *n
 	add_counters(merger->into, more);
 	add_run(merger);
 	note_end(merger, more);
-	check_default_metric(merger, name);
+	check_metrics(merger, name, known_metrics);
 }

@@ -334,3 +334,11 @@ def test_several_files_merge(bprof):
     assert Recording(bprof, "input").json("0.data")["samples"] == 1002
     twice = bprof.run("export", "--format", "folded", "3.txt", "-", input=PLAIN).stdout
     assert sorted(twice.splitlines()) == sorted(f"{s} {2 * n}" for s, n in STACKS.items())
+
+
+def test_merging_warns_of_a_metric_that_only_some_files_have(bprof):
+    load(bprof, SCRIPT, "both")
+    load(bprof, SCRIPT[: SCRIPT.index("\n\n") + 1], "one")
+    for files in (("both", "one"), ("one", "both"), ("both", "both")):
+        is_warned = "unlike-metrics" in bprof.run("report", "--json", *files).stdout
+        assert is_warned == ("one" in files), files
