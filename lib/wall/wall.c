@@ -12,6 +12,7 @@ enum {
 	LOOK_INTERVAL = 2 * MILLISECOND,
 	CALM_INTERVAL = 5 * MILLISECOND,
 	ALERT_TIME = 200 * MILLISECOND,
+	LEAST_ROOM = 128, /* bytes in a ring, for a switch record and the news of a loss */
 
 	/* Slices grow tenfold when there would be more of them, or more rows a second, than this.
 	 */
@@ -30,6 +31,8 @@ struct wall {
 
 	uint64_t advanced;
 	uint64_t drained[2]; /* the last drain took all before [0], and the one before it, [1] */
+	bool is_draining;
+	bool found_ring_full; /* in this drain */
 	uint64_t alert_until;
 };
 
@@ -179,10 +182,30 @@ static void begin(struct source *source)
 	}
 }
 
-/* Only the last call before `tend` counts: the records of a survey are ahead of their time. */
+/* The kernel tells of a loss only with the ring's next record, which may be long in coming. */
+static bool has_full_ring(const struct ring_set *rings)
+{
+	for (size_t place = 0; place < rings->cpus.count; place++) {
+		const struct ring *ring = ring_for_samples(rings, place);
+		uint64_t written = ring_written(ring);
+
+		if (written + LEAST_ROOM > ring_freed(ring) + ring->size)
+			return true;
+	}
+	return false;
+}
+
+/* Only the last time before `tend` counts: the records of a survey are ahead of theirs. */
 static void advance(struct source *source, uint64_t time)
 {
-	((struct wall *)source)->advanced = time;
+	struct wall *wall = (struct wall *)source;
+
+	if (!wall->is_draining)
+		wall->found_ring_full = has_full_ring(&wall->recorder->sampler.rings);
+	if (!wall->is_draining && wall->found_ring_full)
+		wall->waiters.books.last_loss = sys_now();
+	wall->is_draining = true;
+	wall->advanced = time;
 }
 
 static void take_notes(struct wall *wall, uint64_t time)
@@ -224,6 +247,17 @@ static void take_exec(struct wall *wall, struct waiter *leader, const struct rec
 		waiters_add(waiters, record->pid, record->tid, record->time, STATE_RUNNING);
 }
 
+static void take_exit(struct wall *wall, struct waiter *waiter, uint64_t time)
+{
+	struct tasks *tasks = &wall->recorder->ingest.tasks;
+
+	/* An exit comes by another ring, so the switches before it may be missing. */
+	if (wall->found_ring_full)
+		waiter->sheet.state = STATE_LOST;
+	waiters_remove(&wall->waiters, waiter,
+		       tasks_sampled_thread(tasks, waiter->pid, waiter->tid), time);
+}
+
 static void observe(struct source *source, const struct record *record, size_t first)
 {
 	struct wall *wall = (struct wall *)source;
@@ -255,10 +289,7 @@ static void observe(struct source *source, const struct record *record, size_t f
 		break;
 	case PERF_RECORD_EXIT:
 		if (waiter)
-			waiters_remove(waiters, waiter,
-				       tasks_sampled_thread(&recorder->ingest.tasks, waiter->pid,
-							    waiter->tid),
-				       record->time);
+			take_exit(wall, waiter, record->time);
 		break;
 	case PERF_RECORD_LOST:
 		/* The ring filled up before the last drain, and tells only now that it has room. */
@@ -284,9 +315,12 @@ static uint64_t tend(struct source *source, uint64_t now)
 	struct wall *wall = (struct wall *)source;
 	struct waiters *waiters = &wall->waiters;
 
+	take_notes(wall, wall->advanced);
+	if (wall->found_ring_full)
+		waiters_take_loss(waiters, wall->drained[0], wall->advanced);
+	wall->is_draining = false;
 	wall->drained[1] = wall->drained[0];
 	wall->drained[0] = wall->advanced;
-	take_notes(wall, wall->advanced);
 	if (now < waiters->books.began)
 		return CALM_INTERVAL;
 	widen_slices(wall, now);

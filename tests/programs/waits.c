@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,8 +24,8 @@ struct times {
 	int64_t elapsed, on_cpu, queued;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER, pool_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t work_to_do = PTHREAD_COND_INITIALIZER;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static sem_t work_to_do;
 static int there[2], back[2];
 static volatile long sink;
 
@@ -143,8 +144,7 @@ static APART void descend(int depth)
 
 static APART void *idle(void *unused)
 {
-	pthread_mutex_lock(&pool_lock);
-	while (!pthread_cond_wait(&work_to_do, &pool_lock))
+	while (!sem_wait(&work_to_do))
 		;
 	return unused;
 }
@@ -233,7 +233,7 @@ int main(int argc, char **argv)
 {
 	const char *mode = argv[1];
 
-	if (argc < 2 || pipe(there) || pipe(back))
+	if (argc < 2 || pipe(there) || pipe(back) || sem_init(&work_to_do, 0, 0))
 		return 2;
 	if (!strcmp(mode, "split")) { /* ROUNDS MICROSECONDS IDLE_THREADS */
 		for (int i = atoi(argv[4]); i > 0; i--)
