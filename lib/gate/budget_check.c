@@ -66,16 +66,19 @@ const char *budget_doubt_functions(const struct view *view)
 
 static bool is_incomplete(const struct profile *profile)
 {
+	static const char *const codes[] = { "damaged-file", "unfinished-file", "bad-lines", NULL };
+
 	vec_each(warning, &profile->warnings)
-		if (equals_any(profile_text(profile, warning->code),
-			       (const char *const[]){ "damaged-file", "bad-lines", NULL }))
+		if (equals_any(profile_text(profile, warning->code), codes))
 			return true;
 	return !(profile_run(profile)->traits & (RUN_FINISHED | RUN_IMPORTED));
 }
 
-/* What the samples that were lost may have been worth. */
+/* What the samples that were lost may have been worth. Most imported formats do not tell. */
 static double lost_value(const struct view *view)
 {
+	if (view_metric(view)->lost == NOT_MEASURED)
+		return 0;
 	return (double)view_metric(view)->lost * (double)view->total.value /
 	       (double)MAX(view->total.samples, 1);
 }

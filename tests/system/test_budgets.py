@@ -145,6 +145,12 @@ def test_what_may_be_too_low_does_not_pass(bprof):
     assert [bool(row["doubt"]) for row in check(bprof, 3)["limits"]] == [True, True, False]
 
 
+def test_profile_that_does_not_count_its_losses_can_pass(bprof):
+    (bprof.folder / "stacks").write_text("main;parse 300\nmain 700\n")
+    (bprof.folder / "b").write_text("total <= 2000\nself parse <= 400")
+    bprof.run("gate", "--budget", "b", "stacks")
+
+
 def test_empty_recording_passes_nothing(bprof):
     bprof.record("-e", "cpu-clock", "-F", 99, "true")
     for budget, status in (("wall <= 1 h", 3), ("self no_such <= 100%", 2)):
