@@ -74,13 +74,28 @@ struct error *agents_open(struct agents *agents)
 	return NULL;
 }
 
+/* Anyone can connect, and must not be able to hold up the program by staying silent. */
+static void drop_a_silent_asker(struct agents *agents)
+{
+	vec_each(asker, &agents->askers) {
+		if (asker->heard_at)
+			continue;
+		close(asker->channel);
+		*asker = vec_pop(&agents->askers);
+		return;
+	}
+}
+
 static void accept_askers(struct agents *agents)
 {
-	for (int fd;
-	     agents->askers.count < MOST_ASKERS &&
-	     (fd = accept4(agents->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
+	if (agents->askers.count == MOST_ASKERS)
+		drop_a_silent_asker(agents);
+	while (agents->askers.count < MOST_ASKERS) {
+		int fd = accept4(agents->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 		struct ucred peer = { 0 };
 
+		if (fd < 0)
+			return;
 		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
 		vec_push(&agents->askers, { .channel = fd, .pid = peer.pid });
 		await(agents, fd);

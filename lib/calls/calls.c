@@ -61,6 +61,8 @@ static struct error *prepare(struct source *source, struct capture_options *opti
 				      "--calls does not work with -a or --cgroup");
 	if (options->raw)
 		return error_new(EINVAL, "give --calls or --raw, not both");
+	if (!options->output)
+		return error_with_fix(EINVAL, "use bprof record", "--calls has no live view");
 	calls->options = options;
 	TRY(open_counter(calls, options));
 	return options->command && agent_image().left ? agents_open(&calls->agents) : NULL;
@@ -169,8 +171,6 @@ static void observe(struct source *source, const struct record *record, size_t f
 {
 	struct calls *calls = calls_of(source);
 
-	if (!calls->recorder)
-		return;
 	coverage_observe(&calls->coverage, record);
 	overhead_sort_out(&calls->coverage, &calls->recorder->ingest, record, first);
 }
@@ -203,10 +203,20 @@ static void flush(struct source *source)
 
 static void warn_of_losses(const struct calls *calls, struct profile *profile)
 {
-	uint64_t lost = 0;
+	uint64_t lost = 0, undecided = 0;
 
-	for (int way = 0; way < WAYS; way++)
-		lost += calls->tallies[way].header ? calls->tallies[way].header->lost_calls : 0;
+	for (const struct call_tally *tally = calls->tallies; tally < calls->tallies + WAYS;
+	     tally++) {
+		if (!tally->header)
+			continue;
+		lost += tally->header->lost_calls;
+		undecided += tally->header->undecided_calls + tally->undecided_calls;
+	}
+	if (undecided)
+		profile_warn(profile, "calls-undecided", "count their callers too",
+			     "%" PRIu64
+			     " calls that are shown as primitive may have been recursive",
+			     undecided);
 	if (lost)
 		profile_warn(profile, "calls-lost", "narrow the pattern, or record for less long",
 			     "%" PRIu64 " calls are missing: there were too many combinations of "

@@ -9,6 +9,7 @@
  * held_program	the same for a program that has no loader to bring in the agent
  * x86_*	reading code, and making the patches
  * tally	counts to samples
+ * recursion	which of them were recursive, where the program could not tell
  * overhead	the samples that counting itself causes
  * omissions	what was not counted, and why
  */

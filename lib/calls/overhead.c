@@ -14,11 +14,10 @@ static bool is_at_probe(const struct covered_module *covered, uint64_t offset, b
 		return false;
 
 	const struct probe_site *site = site_at_or_below(covered->in, address);
-	const struct probe_site *next = site_at_or_below(covered->in, address + LONGEST_PATCH);
 
 	return (site && site->by_uprobe && in_kernel &&
 		address <= site->address + site->first_size) ||
-	       (next && next->hops && address < next->address);
+	       map_get(&covered->patches.hops, address);
 }
 
 static uint64_t unmoved_address(const struct covered_module *covered,
@@ -35,7 +34,7 @@ static uint64_t unmoved_address(const struct covered_module *covered,
 	return COUNTING;
 }
 
-/* The kernel may have merged the area with the mapping before it. */
+/* The kernel may have merged the area with its neighbours. */
 static uint64_t address_from_area(const struct coverage *coverage,
 				  const struct live_process *process, const struct mapping *mapping,
 				  uint64_t address)

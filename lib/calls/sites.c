@@ -5,6 +5,8 @@
 #include "calls/x86_code.h"
 #include "symbol/demangle.h"
 
+#include <unistd.h>
+
 void sites_table_free(struct sites_table *table)
 {
 	map_each(entry, &table->by_module) {
@@ -242,13 +244,16 @@ static void give_tags(struct sites_table *table, struct module_sites *in)
 	}
 }
 
-/* The loader is running when the patches go in, and must not be changed under itself. */
-static bool is_off_limits(const struct profile *profile, uint32_t module)
+/* The loader, which is running when the patches go in, and what bprof itself has it load. */
+static bool is_off_limits(const struct profile *profile, uint32_t id)
 {
-	static const char *const names[] = { "ld-linux", "ld-musl", "ld-2.", AGENT_NAME, NULL };
+	static const char *const loaders[] = { "ld-linux", "ld-musl", "ld-2.", NULL };
+	const struct module *module = &profile->modules.items[id];
+	AUTO_FREE char *own_folder = string_format("/bprof-%u/", geteuid());
 
-	return profile->modules.items[module].kind != MODULE_FILE ||
-	       starts_with_any(profile_module_name(profile, module), names);
+	return module->kind != MODULE_FILE ||
+	       starts_with_any(profile_module_name(profile, id), loaders) ||
+	       strstr(profile_text(profile, module->path), own_folder);
 }
 
 struct module_sites *sites_of(struct sites_table *table, uint32_t module)

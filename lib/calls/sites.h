@@ -33,7 +33,6 @@ struct probe_site {
 	bool by_uprobe;
 	uint8_t first_size; /* of the instruction at `address` */
 	bool loops_to_entry;
-	bool hops; /* its patch is a short jump to one in the padding before it */
 };
 
 /* A jump or call that ends inside a counted function; but not a call of that function. */

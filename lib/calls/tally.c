@@ -83,6 +83,9 @@ static void place(struct call_tally *tally, size_t index)
 	struct known_row *known = &tally->known.items[index];
 	uint64_t entry = file_offset(sites_of(tally->sites, site->module)->object, site->named_at);
 
+	if (READ(row->doubt))
+		known->recursion = recursion_decide(tally->ingest, tally->sites, thread->process,
+						    tally->header, row, site);
 	known->thread = tasks_thread_row(tasks, thread);
 	known->stack = push(tally->ingest->profile,
 			    caller_stack(tally, thread->process, READ(row->return_address), site),
@@ -122,7 +125,8 @@ void call_tally_reset(struct call_tally *tally)
 		const struct call_row *row = row_at(tally, known - tally->known.items);
 
 		known->calls = READ(row->calls);
-		known->recursive_calls = READ(row->recursive_calls);
+		known->recursive_calls =
+			READ(row->doubt) ? known->calls : READ(row->recursive_calls);
 	}
 }
 
@@ -148,11 +152,15 @@ void call_tally_flush(struct call_tally *tally, uint64_t time)
 					 .metric = tally->metric };
 
 		/* In the opposite order to the writer's, so as never to be the larger one. */
-		uint64_t recursive_calls = READ(row->recursive_calls);
+		uint64_t recursive_calls = READ(row->recursive_calls), calls = READ(row->calls);
 
 		if (!known->stack)
 			continue;
-		add_growth(ingest->profile, sample, READ(row->calls), &known->calls);
+		if (known->recursion == RECURSION_YES)
+			recursive_calls = calls;
+		if (known->recursion == RECURSION_UNKNOWN)
+			tally->undecided_calls += calls - known->calls;
+		add_growth(ingest->profile, sample, calls, &known->calls);
 		sample.metric++;
 		add_growth(ingest->profile, sample, recursive_calls, &known->recursive_calls);
 	}

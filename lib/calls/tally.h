@@ -4,14 +4,14 @@
  */
 #pragma once
 
-#include "calls/sites.h"
-#include "ingest/ingest.h"
+#include "calls/recursion.h"
 
 struct known_row {
 	uint64_t calls; /* that the profile has already */
 	uint64_t recursive_calls;
 	uint32_t thread;
-	uint32_t stack; /* 0 until the row has been placed */
+	uint32_t stack;		  /* 0 until the row has been placed */
+	enum recursion recursion; /* of all its calls, if they were in doubt */
 };
 
 /* Zero-initialise, and set the first five. Without `header`, it does nothing. */
@@ -24,6 +24,7 @@ struct call_tally {
 
 	VEC(struct known_row) known;
 	id_vec unplaced;
+	uint64_t undecided_calls; /* in rows whose doubt stayed */
 };
 
 void call_tally_free(struct call_tally *tally);

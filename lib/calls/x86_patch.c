@@ -7,6 +7,7 @@ enum {
 	JUMP_SIZE = 5,
 	SHORT_JUMP = 0xeb,
 	SHORT_JUMP_SIZE = 2,
+	SHORT_JUMP_REACH = 128,
 	TRAP = 0xcc,
 	MOST_BYTES_MOVED = 4096,
 };
@@ -38,6 +39,11 @@ static bool goes_on(const struct x86_instruction *instruction)
 	       instruction->kind != X86_INDIRECT_JUMP;
 }
 
+static bool has_owner(struct object *object, uint64_t address)
+{
+	return object_symbol(object, address) || object_frame_range(object, address);
+}
+
 /* Whether filler, which belongs to no function, begins at `start` and reaches `end`. */
 static bool is_padding(struct object *object, uint64_t start, uint64_t end)
 {
@@ -45,7 +51,7 @@ static bool is_padding(struct object *object, uint64_t start, uint64_t end)
 
 	for (uint64_t at = start; at < end; at += next.size)
 		if (!x86_decode(object, at, &next) || next.kind != X86_PADDING ||
-		    object_symbol(object, at) || object_frame_range(object, at))
+		    has_owner(object, at))
 			return false;
 	return true;
 }
@@ -134,23 +140,23 @@ static bool make_room(struct patcher *patcher, const struct probe_site *site, si
 	return reach && patcher->moving.count && can_move(patcher, site, patch_size);
 }
 
-static bool has_padding_before(const struct patcher *patcher, const struct probe_site *site)
+/*
+ * Room for a jump in the padding before a site, or 0. At its very start, because hand-written
+ * code may run on through the padding, and then rightly takes the jump.
+ */
+static uint64_t find_hop(const struct patcher *patcher, const struct probe_site *site)
 {
 	struct object *object = patcher->in->object;
-	uint64_t hop = site->address - JUMP_SIZE;
-	size_t below = vec_count_up_to(&object->symbols, site->address - 1);
-	const struct symbol *previous = below ? &object->symbols.items[below - 1] : NULL;
-	struct x86_instruction last = { 0 };
+	uint64_t padding = site->address;
 
-	if (!previous || previous->end > hop || patcher->free_from > hop ||
-	    !is_padding(object, previous->end, site->address))
-		return false;
+	for (; !has_owner(object, padding - 1); padding--)
+		if (site->address + SHORT_JUMP_SIZE - padding == SHORT_JUMP_REACH)
+			return 0;
 
-	/* Hand-written code may run on through the padding. */
-	for (uint64_t at = previous->start; at < previous->end; at += last.size)
-		if (!x86_decode(object, at, &last))
-			return false;
-	return !goes_on(&last) || is_call(&last);
+	uint64_t hop = MAX(padding, patcher->free_from);
+
+	return hop + JUMP_SIZE <= site->address && is_padding(object, padding, site->address) ? hop
+											      : 0;
 }
 
 /* What follows in the area stands for this instruction. */
@@ -274,17 +280,20 @@ static void add_jump(struct patcher *patcher, uint64_t from, uint64_t to, uint8_
 
 static void patch_site(struct patcher *patcher, struct probe_site *site)
 {
-	uint64_t hop = site->address - JUMP_SIZE;
-
 	if (site->address >= patcher->free_from && make_room(patcher, site, JUMP_SIZE)) {
 		add_jump(patcher, site->address, add_trampoline(patcher, site), JUMP_SIZE);
-	} else if (has_padding_before(patcher, site) && make_room(patcher, site, SHORT_JUMP_SIZE)) {
-		add_jump(patcher, hop, add_trampoline(patcher, site), JUMP_SIZE);
-		add_jump(patcher, site->address, hop + patcher->bias, SHORT_JUMP_SIZE);
-		site->hops = true;
-	} else {
-		site->obstacle = OBSTACLE_NO_ROOM;
+		return;
 	}
+
+	uint64_t hop = find_hop(patcher, site);
+
+	if (!hop || !make_room(patcher, site, SHORT_JUMP_SIZE)) {
+		site->obstacle = OBSTACLE_NO_ROOM;
+		return;
+	}
+	add_jump(patcher, hop, add_trampoline(patcher, site), JUMP_SIZE);
+	add_jump(patcher, site->address, hop + patcher->bias, SHORT_JUMP_SIZE);
+	map_set(&patcher->out->hops, hop, true);
 }
 
 void x86_make_patches(struct module_sites *in, uint64_t bias, uint64_t area, struct patches *out)
@@ -304,4 +313,5 @@ void patches_free(struct patches *patches)
 	vec_free(&patches->patches);
 	vec_free(&patches->area);
 	vec_free(&patches->moved);
+	map_free(&patches->hops);
 }

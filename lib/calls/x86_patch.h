@@ -18,6 +18,7 @@ struct patches {
 	VEC(struct patch) patches;
 	buffer area;
 	VEC(struct moved_code) moved;
+	struct map hops; /* jumps in padding, for sites with room only for a short jump to there */
 };
 
 /*

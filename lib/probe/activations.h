@@ -1,7 +1,8 @@
 /*
  * Tells recursive calls from primitive ones by looking at entries alone, so that return addresses
  * stay as they are. A call is over once a later one has its return address in the same place on
- * the stack or above it, or once that address has been overwritten.
+ * the stack or above it, or once that address has been overwritten. It is still running if an
+ * unbroken chain of counted callers leads to it. Any other is in doubt.
  *
  * Compiled into both the BPF program and the agent, which each define slot_holds.
  */
@@ -22,6 +23,7 @@ struct activation {
 	__u64 entry;
 	union site_tag tag;
 	__u64 functions; /* a Bloom filter of its own and of all further out */
+	__u64 callers;	 /* how many of those before it form such a chain */
 };
 
 struct activations {
@@ -32,10 +34,11 @@ struct activations {
 enum call_kind {
 	CALL_PRIMITIVE,
 	CALL_RECURSIVE,
+	CALL_IN_DOUBT,
 	CALL_CONTINUED, /* no call: the function goes on in one of its clones */
 };
 
-/* Whether the call's return address is still in place. The slot may not be mapped any more. */
+/* False if the earlier return address is known to be gone. Its slot may not be mapped any more. */
 INLINED int slot_holds(const struct activation *earlier, const struct activation *current);
 
 INLINED struct activation *activation_at(struct activations *stack, __u64 index)
@@ -96,21 +99,31 @@ INLINED __u64 filter_bit(union site_tag tag)
 	return 1ULL << (tag.function % 64);
 }
 
-INLINED int is_active(struct activations *stack, union site_tag tag)
+/* In doubt, *suspect is the outermost of the function's calls that may be running. */
+INLINED enum call_kind look_for_recursion(struct activations *stack, const struct activation *call,
+					  struct activation *suspect)
 {
+	enum call_kind kind = CALL_PRIMITIVE;
+
 	for (__u64 i = 0; i < MOST_ACTIVATIONS && i < stack->depth; i++) {
 		const struct activation *outer = activation_at(stack, stack->depth - 1 - i);
 
-		if (!(outer->functions & filter_bit(tag)))
-			return 0;
-		if (outer->tag.function == tag.function)
-			return 1;
+		if (!(outer->functions & filter_bit(call->tag)))
+			break;
+		if (outer->tag.function != call->tag.function)
+			continue;
+		if (i < call->callers)
+			return CALL_RECURSIVE;
+		suspect->slot = outer->slot;
+		suspect->return_address = outer->return_address;
+		kind = CALL_IN_DOUBT;
 	}
-	return 0;
+	return kind;
 }
 
-/* Take note of a call, of which `functions` need not be set. The stack may be NULL. */
-INLINED enum call_kind activations_enter(struct activations *stack, struct activation *call)
+/* Take note of a call, whose last two fields need not be set. The stack may be NULL. */
+INLINED enum call_kind activations_enter(struct activations *stack, struct activation *call,
+					 struct activation *suspect)
 {
 	if (!stack || call->tag.stack_moves)
 		return was_called_by(call, call) ? CALL_RECURSIVE : CALL_PRIMITIVE;
@@ -124,10 +137,11 @@ INLINED enum call_kind activations_enter(struct activations *stack, struct activ
 		return CALL_CONTINUED;
 
 	/* The outer call stands for this one, so such recursion can go to any depth. */
-	if (was_called_by(call, call) && (caller || stack->depth == MOST_ACTIVATIONS))
+	if (was_called_by(call, call))
 		return CALL_RECURSIVE;
+	call->callers = caller ? caller->callers + 1 : 0;
 
-	int is_recursive = was_called_by(call, call) || is_active(stack, call->tag);
+	enum call_kind kind = look_for_recursion(stack, call, suspect);
 	__u64 depth = stack->depth;
 
 	call->functions = filter_bit(call->tag) | (depth ? innermost(stack)->functions : 0);
@@ -135,5 +149,27 @@ INLINED enum call_kind activations_enter(struct activations *stack, struct activ
 		*activation_at(stack, depth) = *call;
 		stack->depth = depth + 1;
 	}
-	return is_recursive ? CALL_RECURSIVE : CALL_PRIMITIVE;
+	return kind;
+}
+
+/* Never 0. The same distance to the same return address is taken to be the same way there. */
+INLINED __u64 doubt_about(const struct activation *call, const struct activation *suspect)
+{
+	return ((suspect->slot - call->slot) << 40 ^ suspect->return_address << 1) | 1;
+}
+
+/* Take room in the ring for the row's snapshot. The frame pointer and the stack are left to do. */
+INLINED struct stack_snapshot *begin_snapshot(struct call_rows *header, struct call_row *row,
+					      const struct activation *call,
+					      const struct activation *suspect)
+{
+	__u64 wanted = suspect->slot - call->slot + sizeof(__u64);
+	__u64 size = wanted < LARGEST_SNAPSHOT ? wanted : LARGEST_SNAPSHOT;
+	__u64 at = __sync_fetch_and_add(&header->snapshot_bytes,
+					(sizeof(struct stack_snapshot) + size + 7) / 8 * 8);
+	struct stack_snapshot *snapshot = (void *)&header->snapshots[at % SNAPSHOT_RING_BYTES];
+
+	row->snapshot = at;
+	*snapshot = (struct stack_snapshot){ call->entry, call->slot, 0, size, size == wanted };
+	return snapshot;
 }

@@ -27,11 +27,12 @@ struct task_struct {
 
 /* It has the fields of both processors. The loader finds out which ones exist. */
 struct pt_regs {
-	unsigned long sp, ip, pc, regs[31];
+	unsigned long sp, ip, bp, pc, regs[31];
 } KERNEL_TYPE;
 
 struct row_key {
 	__u64 return_address;
+	__u64 doubt;
 	__u32 site;
 	__u32 tid;
 };
@@ -111,19 +112,54 @@ INLINED int slot_holds(const struct activation *earlier, const struct activation
 		held == earlier->return_address);
 }
 
-INLINED __u64 add_row(const struct row_key *key, struct task_struct *task)
+INLINED void take_snapshot(struct call_row *row, struct pt_regs *regs,
+			   const struct activation *call, const struct activation *suspect)
+{
+	struct stack_snapshot *snapshot = begin_snapshot(&state.header, row, call, suspect);
+	__u64 size = *(volatile __u32 *)&snapshot->size; /* for the verifier to see it checked */
+
+	snapshot->frame_pointer = bpf_core_field_exists(regs->ip) ? BPF_CORE_READ(regs, bp)
+								  : BPF_CORE_READ(regs, regs[29]);
+	if (size > LARGEST_SNAPSHOT || bpf_probe_read_user(snapshot + 1, size, (void *)call->slot))
+		snapshot->size = snapshot->is_whole = 0;
+}
+
+INLINED struct call_row *row_at(__u64 index)
+{
+	if (index >= PROBED_ROWS)
+		return 0;
+
+	/* Or the compiler would work out the address before the check, which the verifier refuses.
+	 */
+	__asm__ volatile("" : "+r"(index));
+	return &state.rows[index % PROBED_ROWS];
+}
+
+INLINED struct call_row *add_row(const struct row_key *key, struct task_struct *task)
 {
 	__u64 index = __sync_fetch_and_add(&state.header.claimed, 1);
+	struct call_row *row = row_at(index);
 
-	if (index >= PROBED_ROWS)
-		return index;
-	state.rows[index].return_address = key->return_address;
-	state.rows[index].site = key->site;
-	state.rows[index].tid = key->tid;
-	state.rows[index].pid = id_of(BPF_CORE_READ(task, group_leader));
-	__sync_lock_test_and_set(&state.rows[index].born, bpf_ktime_get_ns());
+	if (!row)
+		return 0;
+	row->return_address = key->return_address;
+	row->doubt = key->doubt;
+	row->site = key->site;
+	row->tid = key->tid;
+	row->pid = id_of(BPF_CORE_READ(task, group_leader));
 	bpf_map_update_elem(&row_index, key, &index, BPF_ANY);
-	return index;
+	return row;
+}
+
+INLINED __u64 *find_row(struct row_key *key)
+{
+	__u64 *index = bpf_map_lookup_elem(&row_index, key);
+
+	if (index || !key->doubt || state.header.claimed < PROBED_ROWS / 2)
+		return index;
+	__sync_fetch_and_add(&state.header.undecided_calls, 1);
+	key->doubt = 0;
+	return bpf_map_lookup_elem(&row_index, key);
 }
 
 INLINED void read_call(struct pt_regs *regs, struct activation *call)
@@ -144,7 +180,7 @@ int count_call(struct pt_regs *regs)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 tid = id_of(task);
-	struct activation call = { 0 };
+	struct activation call = { 0 }, suspect = { 0 };
 
 	if (!state.is_watched[tid])
 		return 0;
@@ -152,20 +188,27 @@ int count_call(struct pt_regs *regs)
 
 	struct activations *stack =
 		bpf_task_storage_get(&stacks, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
-	enum call_kind kind = activations_enter(stack, &call);
+	enum call_kind kind = activations_enter(stack, &call, &suspect);
 
 	if (kind == CALL_CONTINUED)
 		return 0;
 
-	struct row_key key = { call.return_address, call.tag.site, tid };
-	__u64 *known = bpf_map_lookup_elem(&row_index, &key);
-	__u64 index = known ? *known : add_row(&key, task);
+	struct row_key key = { call.return_address,
+			       kind == CALL_IN_DOUBT ? doubt_about(&call, &suspect) : 0,
+			       call.tag.site, tid };
+	__u64 *index = find_row(&key);
+	struct call_row *row = index ? row_at(*index) : add_row(&key, task);
 
-	if (index >= PROBED_ROWS) {
+	if (!row) {
 		__sync_fetch_and_add(&state.header.lost_calls, 1);
 		return 0;
 	}
-	state.rows[index].calls++;
-	state.rows[index].recursive_calls += kind == CALL_RECURSIVE;
+	if (!index) {
+		if (key.doubt)
+			take_snapshot(row, regs, &call, &suspect);
+		__sync_lock_test_and_set(&row->born, bpf_ktime_get_ns());
+	}
+	row->calls++;
+	row->recursive_calls += kind == CALL_RECURSIVE;
 	return 0;
 }

@@ -8,6 +8,8 @@ enum {
 	TAG_SIZE_BITS = 21,
 	MOST_CALL_SITES = 1 << TAG_ID_BITS,
 	MOST_TAG_SIZE = (1 << TAG_SIZE_BITS) - 1,
+	SNAPSHOT_RING_BYTES = 8 << 20,
+	LARGEST_SNAPSHOT = 64 << 10,
 };
 
 /* All that counting knows of an entry point. As small as the cookie of a uprobe. */
@@ -23,17 +25,33 @@ union site_tag {
 	__u64 bits;
 };
 
-/* The calls of one thread from one place to one entry point. Only that thread writes to it. */
+/*
+ * The calls of one thread from one place to one entry point. Only that thread writes to it.
+ *
+ * Calls that may or may not be recursive get a row for each circumstance, and a snapshot of the
+ * stack at the first of them. The recorder unwinds that, and so decides for the whole row.
+ */
 struct call_row {
 	__u64 born; /* on CLOCK_MONOTONIC; written last, and 0 until then */
 	__u64 return_address;
 	__u64 calls;
-	__u64 recursive_calls; /* of those */
+	__u64 recursive_calls; /* of those, if there is no doubt */
+	__u64 doubt;	       /* tells the circumstances apart; or 0 */
+	__u64 snapshot;	       /* with a doubt: snapshot_bytes as it was before that was taken */
 	__u32 site;
 	__u32 pid;
 	__u32 tid;
 	__u32 next; /* for the writer's own index */
 } __attribute__((aligned(64)));
+
+/* Followed by the stack, from the stack pointer up. */
+struct stack_snapshot {
+	__u64 pc;
+	__u64 stack_pointer;
+	__u64 frame_pointer;
+	__u32 size;
+	__u32 is_whole; /* it reaches the call that may still be running */
+};
 
 /* The rows follow it. */
 struct call_rows {
@@ -41,4 +59,8 @@ struct call_rows {
 	__u64 lost_calls; /* for lack of a row */
 	__u32 has_failed; /* the agent could not change some module */
 	__u32 is_over;
+	__u64 undecided_calls; /* in doubt, when rows had become too scarce to spend on that */
+	__u64 snapshot_bytes;  /* ever taken; a snapshot goes to this offset, modulo the ring's size
+				*/
+	__u8 snapshots[SNAPSHOT_RING_BYTES + sizeof(struct stack_snapshot) + LARGEST_SNAPSHOT];
 } __attribute__((aligned(64)));

@@ -70,6 +70,41 @@ APART int compare(const void *a, const void *b)
 	return *(const int *)a - *(const int *)b;
 }
 
+/* When only these two are counted, the first leaves its return address behind in `hide`'s frame. */
+APART void seems_recursive(void)
+{
+	sink = 3;
+}
+
+APART void hide(void (*function)(void));
+
+APART void is_recursive(void)
+{
+	static int depth;
+
+	if (++depth < 3)
+		hide(is_recursive);
+	depth--;
+}
+
+APART void hide(void (*function)(void))
+{
+	volatile char unused[512];
+
+	unused[0] = 0;
+	function();
+	sink = unused[0];
+}
+
+APART void call_shallow(void)
+{
+	volatile char unused[128];
+
+	unused[0] = 0;
+	seems_recursive();
+	sink = unused[0];
+}
+
 APART double scale(double x, double y)
 {
 	return x * y;
@@ -130,6 +165,9 @@ APART void run_the_rest(void)
 	signal(SIGUSR1, on_signal);
 	for (volatile int i = 0; i < 10; i++) {
 		ping(5);
+		call_shallow();
+		hide(seems_recursive);
+		is_recursive();
 		jumper(i);
 		vanished(i);
 		product = scale(product, 2);

@@ -1,11 +1,15 @@
 // Exceptions through counted functions.
 #include <cstdio>
 
-namespace app {
+namespace app
+{
 static int destroyed;
 
 struct guard {
-	__attribute__((noipa)) ~guard() { destroyed++; }
+	__attribute__((noipa)) ~guard()
+	{
+		destroyed++;
+	}
 };
 
 __attribute__((noipa)) void fail(int value)
@@ -23,7 +27,7 @@ __attribute__((noipa)) void pass_on(int value)
 		throw;
 	}
 }
-}
+} // namespace app
 
 int main()
 {

@@ -38,6 +38,11 @@ static inline void *map_memory(uint64_t address, size_t size, int flags, int fd)
 	return mapped < 0 ? NULL : (void *)mapped;
 }
 
+static inline void copy(void *to, const void *from, size_t size)
+{
+	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
 /* count.c: make ready to count into this file, unless that is done. The rows, or NULL. */
 struct call_rows *count_into(int rows_fd);
 

@@ -22,11 +22,6 @@ struct answer {
 static struct sockaddr_un recorder = { .sun_family = AF_UNIX };
 static size_t name_length;
 
-static void copy(void *to, const void *from, size_t size)
-{
-	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
-}
-
 static const char *after_prefix(const char *text, const char *prefix)
 {
 	while (*prefix && *text == *prefix)

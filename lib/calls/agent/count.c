@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <time.h>
 
-enum { BUCKET_BITS = 12 };
+enum { BUCKET_BITS = 14 };
 
 /* Never freed, but taken over by the next thread that gets the same thread-local storage. */
 struct counting_thread {
@@ -17,6 +17,14 @@ struct counting_thread {
 	uint32_t tid;
 	uint32_t buckets[1 << BUCKET_BITS]; /* of its rows, numbered from 1 */
 	struct activations activations;
+};
+
+/* The call that is being counted. */
+struct entering {
+	struct activation call;
+	struct activation suspect;
+	uint64_t doubt;
+	uint64_t frame_pointer;
 };
 
 static struct call_rows *shared;
@@ -103,10 +111,32 @@ static bool is_readable(uint64_t address)
 	return KERNEL(rt_sigprocmask, -1, (long)address, 0, sizeof(uint64_t)) != -EFAULT;
 }
 
+/* A doubt is cheaper than a system call, as long as a snapshot can settle it. */
 INLINED int slot_holds(const struct activation *earlier, const struct activation *call)
 {
-	return (earlier->slot / PAGE == call->slot / PAGE || is_readable(earlier->slot)) &&
+	bool is_at_hand = earlier->slot / PAGE == call->slot / PAGE;
+
+	if (!is_at_hand && earlier->slot - call->slot < LARGEST_SNAPSHOT)
+		return true;
+	return (is_at_hand || is_readable(earlier->slot)) &&
 	       *(const uint64_t *)earlier->slot == earlier->return_address;
+}
+
+static void take_snapshot(struct call_row *row, const struct entering *entering)
+{
+	uint64_t start = entering->call.slot;
+	struct stack_snapshot *snapshot =
+		begin_snapshot(shared, row, &entering->call, &entering->suspect);
+
+	snapshot->frame_pointer = entering->frame_pointer;
+	for (uint64_t page = start / PAGE * PAGE + PAGE; page < start + snapshot->size;
+	     page += PAGE) {
+		if (!is_readable(page)) {
+			snapshot->size = page - start;
+			snapshot->is_whole = false;
+		}
+	}
+	copy(snapshot + 1, (const void *)start, snapshot->size);
 }
 
 static struct call_row *row_numbered(uint32_t number)
@@ -115,7 +145,7 @@ static struct call_row *row_numbered(uint32_t number)
 }
 
 static __attribute__((noinline)) struct call_row *
-add_row(const struct counting_thread *thread, const struct activation *call, uint32_t *bucket)
+add_row(const struct counting_thread *thread, const struct entering *entering, uint32_t *bucket)
 {
 	uint64_t number = __atomic_add_fetch(&shared->claimed, 1, __ATOMIC_RELAXED);
 	struct timespec now = { 0 };
@@ -125,29 +155,39 @@ add_row(const struct counting_thread *thread, const struct activation *call, uin
 
 	struct call_row *row = row_numbered(number);
 
-	KERNEL(clock_gettime, CLOCK_MONOTONIC, (long)&now);
-	row->return_address = call->return_address;
-	row->site = call->tag.site;
+	row->return_address = entering->call.return_address;
+	row->doubt = entering->doubt;
+	row->site = entering->call.tag.site;
 	row->pid = thread->pid;
 	row->tid = thread->tid;
 	row->next = *bucket;
+	if (row->doubt)
+		take_snapshot(row, entering);
+	KERNEL(clock_gettime, CLOCK_MONOTONIC, (long)&now);
 	__atomic_store_n(&row->born, (now.tv_sec * SECOND + now.tv_nsec) ?: 1, __ATOMIC_RELEASE);
 	*bucket = number;
 	return row;
 }
 
-static struct call_row *row_of(struct counting_thread *thread, const struct activation *call)
+static struct call_row *row_of(struct counting_thread *thread, struct entering *entering)
 {
-	uint64_t hash = (call->return_address ^ call->entry << 16) * UINT64_C(0x9e3779b97f4a7c15);
-	uint32_t *bucket = &thread->buckets[hash >> (64 - BUCKET_BITS)];
+	const struct activation *call = &entering->call;
+	uint64_t key = call->return_address ^ call->entry << 16 ^ entering->doubt;
+	uint32_t *bucket =
+		&thread->buckets[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS)];
 
 	for (uint32_t number = *bucket; number; number = row_numbered(number)->next) {
 		struct call_row *row = row_numbered(number);
 
-		if (row->return_address == call->return_address && row->site == call->tag.site)
+		if (row->return_address == call->return_address && row->site == call->tag.site &&
+		    row->doubt == entering->doubt)
 			return row;
 	}
-	return add_row(thread, call, bucket);
+	if (!entering->doubt || shared->claimed < PATCHED_ROWS / 2)
+		return add_row(thread, entering, bucket);
+	__atomic_add_fetch(&shared->undecided_calls, 1, __ATOMIC_RELAXED);
+	entering->doubt = 0;
+	return row_of(thread, entering);
 }
 
 /* In one instruction, so that a signal handler cannot come between the read and the write. */
@@ -157,12 +197,12 @@ static void increment(__u64 *count)
 }
 
 /* `way_back` is where count_entry's return address lies. */
-static __attribute__((used)) void count_call(const char *const *way_back)
+static __attribute__((used)) void count_call(const char *const *way_back, uint64_t frame_pointer)
 {
 	const struct trampoline_head *head =
 		(const struct trampoline_head *)(*way_back - TRAMPOLINE_CALL_END) - 1;
 	const uint64_t *slot = (const uint64_t *)(way_back + 1) + RED_ZONE / sizeof(uint64_t);
-	struct activation call = { (uintptr_t)slot, *slot, head->entry, head->tag, 0 };
+	struct entering entering;
 	struct counting_thread *thread = current_thread();
 	struct call_row *row = NULL;
 	enum call_kind kind = CALL_PRIMITIVE;
@@ -172,10 +212,15 @@ static __attribute__((used)) void count_call(const char *const *way_back)
 	if (!thread || thread->pid != *own_pid)
 		thread = begin_thread();
 	if (thread) {
-		kind = activations_enter(&thread->activations, &call);
+		entering.call =
+			(struct activation){ (uintptr_t)slot, *slot, head->entry, head->tag, 0, 0 };
+		kind = activations_enter(&thread->activations, &entering.call, &entering.suspect);
 		if (kind == CALL_CONTINUED)
 			return;
-		row = row_of(thread, &call);
+		entering.doubt =
+			kind == CALL_IN_DOUBT ? doubt_about(&entering.call, &entering.suspect) : 0;
+		entering.frame_pointer = frame_pointer;
+		row = row_of(thread, &entering);
 	}
 	if (!row) {
 		__atomic_add_fetch(&shared->lost_calls, 1, __ATOMIC_RELAXED);
@@ -198,6 +243,7 @@ __asm__(".pushsection .text\n"
 	"	seto %al\n"
 	"	push %rax\n"
 	"	lea 80(%rsp), %rdi\n"
+	"	mov %rbp, %rsi\n"
 	"	call count_call\n"
 	"	pop %rax\n"
 	"	add $0x7f, %al\n"
