@@ -1,12 +1,6 @@
 /* Tells where each watched thread leaves its CPU, with what stack, and when it is woken. */
+#include "probe/kernel_types.h"
 #include "probe/switches_abi.h"
-
-#include <linux/bpf.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-#define KERNEL_TYPE __attribute__((preserve_access_index))
 
 struct pid_namespace {
 	struct ns_common {
@@ -22,32 +16,6 @@ struct upid {
 struct pid {
 	unsigned level;
 	struct upid numbers[1];
-} KERNEL_TYPE;
-
-/* These two have the fields of both processors. The loader finds out which ones exist. */
-struct pt_regs {
-	unsigned long sp, ip, di, si, orig_ax;
-	unsigned long pc, regs[31], orig_x0;
-	int syscallno;
-} KERNEL_TYPE;
-
-struct thread_struct {
-	unsigned long fsbase;
-	struct {
-		unsigned long tp_value;
-	} uw;
-} KERNEL_TYPE;
-
-struct mm_struct {
-	unsigned long start_stack;
-} KERNEL_TYPE;
-
-struct task_struct {
-	unsigned __state; /* NOLINT: the kernel's name */
-	int pid;
-	struct pid *thread_pid;
-	struct mm_struct *mm;
-	struct thread_struct thread;
 } KERNEL_TYPE;
 
 enum {
@@ -126,12 +94,9 @@ static struct stop_point stop_point(const struct task_struct *task, const struct
 	};
 }
 
-/* glibc and musl put a thread's own data right above its stack. */
 static __u64 stack_size(const struct task_struct *task, __u64 sp)
 {
-	__u64 main_top = task->mm->start_stack;
-	__u64 thread_top = bpf_core_field_exists(task->thread.fsbase) ? task->thread.fsbase
-								      : task->thread.uw.tp_value;
+	__u64 main_top = task->mm->start_stack, thread_top = thread_pointer(task);
 
 	if (main_top - sp < LARGEST_STACK)
 		return main_top - sp;

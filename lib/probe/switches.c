@@ -2,14 +2,13 @@
 
 #include "base/embed.h"
 #include "base/memory.h"
+#include "probe/ring_view.h"
 #include "unwind/arch.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sched.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 EMBED(switches_object, "probe/switches.bpf.o");
 
@@ -18,28 +17,10 @@ struct switch_probe {
 	struct bpf_object *object;
 	struct bpf_link *wakes;
 	int state_fd;
-	uint64_t *consumed; /* the ring's two positions, each mapped at the start of a page */
-	const uint64_t *produced;
+	struct ring_view ring;
 	uint64_t position; /* after the last note that was handed out */
 	uint64_t known_end;
 };
-
-static size_t produced_size(void)
-{
-	return getpagesize() + 2 * (size_t)SWITCH_RING_BYTES;
-}
-
-static struct error *map_ring(struct switch_probe *probe)
-{
-	int fd = bpf_object__find_map_fd_by_name(probe->object, "notes");
-	void *consumed = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	void *produced = mmap(NULL, produced_size(), PROT_READ, MAP_SHARED, fd, getpagesize());
-
-	probe->consumed = consumed == MAP_FAILED ? NULL : consumed;
-	probe->produced = produced == MAP_FAILED ? NULL : produced;
-	return probe->consumed && probe->produced ? NULL
-						  : error_from_errno("cannot map the BPF ring");
-}
 
 static struct error *tell_namespace(struct switch_probe *probe)
 {
@@ -63,7 +44,8 @@ struct error *switch_probe_open(struct switch_probe **out)
 		bpf_object__open_mem(switches_object, switches_object_end - switches_object, NULL);
 	if (!probe->object || bpf_object__load(probe->object) < 0)
 		return error_from_errno("cannot load the BPF program for context switches");
-	TRY(map_ring(probe));
+	TRY(ring_view_open(&probe->ring, bpf_object__find_map_fd_by_name(probe->object, "notes"),
+			   SWITCH_RING_BYTES));
 	TRY(tell_namespace(probe));
 	probe->wakes =
 		bpf_program__attach(bpf_object__find_program_by_name(probe->object, "note_wake"));
@@ -77,10 +59,7 @@ void switch_probe_close(struct switch_probe *probe)
 {
 	if (!probe)
 		return;
-	if (probe->consumed)
-		munmap(probe->consumed, getpagesize());
-	if (probe->produced)
-		munmap((void *)probe->produced, produced_size());
+	ring_view_close(&probe->ring);
 	bpf_link__destroy(probe->wakes);
 	bpf_object__close(probe->object);
 	free(probe);
@@ -95,8 +74,8 @@ int switch_probe_program(const struct switch_probe *probe)
 static bool has_more(struct switch_probe *probe)
 {
 	if (probe->position == probe->known_end) {
-		__atomic_store_n(probe->consumed, probe->position, __ATOMIC_RELEASE);
-		probe->known_end = __atomic_load_n(probe->produced, __ATOMIC_ACQUIRE);
+		__atomic_store_n(probe->ring.consumed, probe->position, __ATOMIC_RELEASE);
+		probe->known_end = __atomic_load_n(probe->ring.produced, __ATOMIC_ACQUIRE);
 	}
 	return probe->position != probe->known_end;
 }
@@ -113,11 +92,8 @@ static uint32_t finished_length(const uint32_t *header)
 
 const struct switch_note *switch_probe_next(struct switch_probe *probe, uint64_t time)
 {
-	/* The data is mapped twice in a row, so no note wraps. */
-	const char *data = (const char *)probe->produced + getpagesize();
-
 	while (has_more(probe)) {
-		const char *entry = data + probe->position % SWITCH_RING_BYTES;
+		const char *entry = probe->ring.data + probe->position % SWITCH_RING_BYTES;
 		const struct switch_note *note = (const void *)(entry + BPF_RINGBUF_HDR_SZ);
 		uint32_t length = finished_length((const uint32_t *)entry);
 

@@ -2,20 +2,18 @@
 
 #include "capture/capture.h"
 #include "sys/proc.h"
+#include "wall/switch_events.h"
 #include "wall/waiters.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 enum {
 	LOOKING_TIME = MILLISECOND, /* at most, after one drain */
 	LOOK_INTERVAL = 2 * MILLISECOND,
 	CALM_INTERVAL = 5 * MILLISECOND,
 	ALERT_TIME = 200 * MILLISECOND,
-	LEAST_ROOM = 128, /* bytes in a ring, for a switch record and the news of a loss */
 
-	/* Slices grow tenfold when there would be more of them, or more rows a second, than this.
-	 */
+	/* Beyond either of these, slices grow tenfold. */
 	MOST_SLICES = 5000,
 	MOST_ROWS_A_SECOND = 20000,
 };
@@ -24,9 +22,8 @@ struct wall {
 	struct source source;
 	struct waiters waiters;
 	struct recorder *recorder;
-	struct switch_probe *probe; /* NULL without BPF */
 	bool may_use_bpf;
-	int_vec events;
+	struct switch_events events;
 	uint32_t clock; /* the metric whose samples tell where running time goes */
 
 	uint64_t advanced;
@@ -74,12 +71,12 @@ static struct error *open_source(struct source *source, struct recorder *recorde
 	while (!is_plain_clock(clock))
 		clock++;
 	wall->recorder = recorder;
+	wall->events.rings = &recorder->sampler.rings;
 	wall->clock = clock - events + 1;
 
-	/* Without the privilege for the one, there is none for the other, and it is quicker to try.
-	 */
+	/* Who may not sample the kernel may not load BPF either, and trying takes a while. */
 	if (wall->may_use_bpf && !clock->kernel_hidden)
-		error_free(switch_probe_open(&wall->probe));
+		error_free(switch_probe_open(&wall->events.probe));
 	wall->waiters = (struct waiters){
 		.recorder = recorder,
 		.books = { .profile = profile,
@@ -89,43 +86,13 @@ static struct error *open_source(struct source *source, struct recorder *recorde
 			   .period = clock->period ?: SECOND / clock->frequency,
 			   .slice = MILLISECOND,
 			   .kernel_hidden = clock->kernel_hidden },
-		.hears_wakes = wall->probe,
+		.hears_wakes = wall->events.probe,
 	};
 	profile_run(profile)->metric = profile->metrics.count;
 	vec_push(&profile->metrics, { .name = profile_intern(profile, "wall"),
 				      .unit = UNIT_NANOSECONDS,
 				      .traits = METRIC_WALL,
 				      .frequency = clock->frequency });
-	return NULL;
-}
-
-/* It is on during a delay too, so that each thread's state is known when that ends. */
-static struct error *add_event(struct wall *wall, struct perf_event_attr attr,
-			       struct subject subject, int cpu, unsigned watch)
-{
-	int fd;
-
-	attr.inherit = attr.sample_id_all = 1;
-	attr.sample_type = RECORD_COMMON_FIELDS;
-	attr.disabled = attr.enable_on_exec = !!(watch & WATCH_AT_EXEC);
-	TRY(event_open("context switches", &attr, subject, cpu, &fd));
-	vec_push(&wall->events, fd);
-	return NULL;
-}
-
-/* The event has no ring: the program has one of its own. */
-static struct error *attach_probe(struct wall *wall, struct subject subject, int cpu,
-				  unsigned watch)
-{
-	struct perf_event_attr attr = event_attr(&(struct event){
-		.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CONTEXT_SWITCHES });
-
-	attr.sample_period = 1;
-	TRY(add_event(wall, attr, subject, cpu, watch));
-	if (sys->perf_event_ioctl(*vec_last(&wall->events), PERF_EVENT_IOC_SET_BPF,
-				  switch_probe_program(wall->probe)) < 0)
-		return error_suggest(error_from_errno("cannot attach BPF to context switches"),
-				     "add --no-bpf");
 	return NULL;
 }
 
@@ -143,22 +110,11 @@ static struct waiter *add_older_thread(struct wall *wall, uint32_t pid, uint32_t
 static struct error *watch_subject(struct source *source, struct subject subject, unsigned watch)
 {
 	struct wall *wall = (struct wall *)source;
-	const struct ring_set *rings = &wall->recorder->sampler.rings;
-	struct perf_event_attr attr = ring_dummy_attr();
-	bool is_thread = subject.kind == SUBJECT_THREAD;
 
 	if (!(watch & WATCH_SAMPLES))
 		return NULL;
-	attr.context_switch = 1;
-	for (size_t place = 0; place < rings->cpus.count; place++) {
-		int cpu = rings->cpus.items[place];
-
-		TRY(add_event(wall, attr, subject, cpu, watch));
-		TRY(ring_connect(ring_for_samples(rings, place), *vec_last(&wall->events)));
-		if (wall->probe && (!is_thread || !place))
-			TRY(attach_probe(wall, subject, is_thread ? -1 : cpu, watch));
-	}
-	if (is_thread && !(watch & WATCH_AT_EXEC))
+	TRY(switch_events_add(&wall->events, subject, watch));
+	if (subject.kind == SUBJECT_THREAD && !(watch & WATCH_AT_EXEC))
 		add_older_thread(wall, proc_status_field(subject.id, "Tgid"), subject.id, 0);
 	return NULL;
 }
@@ -182,26 +138,13 @@ static void begin(struct source *source)
 	}
 }
 
-/* The kernel tells of a loss only with the ring's next record, which may be long in coming. */
-static bool has_full_ring(const struct ring_set *rings)
-{
-	for (size_t place = 0; place < rings->cpus.count; place++) {
-		const struct ring *ring = ring_for_samples(rings, place);
-		uint64_t written = ring_written(ring);
-
-		if (written + LEAST_ROOM > ring_freed(ring) + ring->size)
-			return true;
-	}
-	return false;
-}
-
 /* Only the last time before `tend` counts: the records of a survey are ahead of theirs. */
 static void advance(struct source *source, uint64_t time)
 {
 	struct wall *wall = (struct wall *)source;
 
 	if (!wall->is_draining)
-		wall->found_ring_full = has_full_ring(&wall->recorder->sampler.rings);
+		wall->found_ring_full = switch_events_overflow(&wall->events);
 	if (!wall->is_draining && wall->found_ring_full)
 		wall->waiters.books.last_loss = sys_now();
 	wall->is_draining = true;
@@ -211,7 +154,7 @@ static void advance(struct source *source, uint64_t time)
 static void take_notes(struct wall *wall, uint64_t time)
 {
 	for (const struct switch_note *note;
-	     wall->probe && (note = switch_probe_next(wall->probe, time));)
+	     wall->events.probe && (note = switch_probe_next(wall->events.probe, time));)
 		waiters_take_note(&wall->waiters, note);
 }
 
@@ -324,7 +267,7 @@ static uint64_t tend(struct source *source, uint64_t now)
 	if (now < waiters->books.began)
 		return CALM_INTERVAL;
 	widen_slices(wall, now);
-	if (waiters->due.count && !wall->probe)
+	if (waiters->due.count && !wall->events.probe)
 		wall->alert_until = now + ALERT_TIME;
 	waiters_visit(waiters, wall->advanced, now + LOOKING_TIME);
 	return now < wall->alert_until ? LOOK_INTERVAL : CALM_INTERVAL;
@@ -360,7 +303,7 @@ static void warn_of_gaps(struct wall *wall)
 			     "run bprof with sudo, or let it start the program",
 			     "bprof may not look at the stacks of blocked threads (see "
 			     "kernel.yama.ptrace_scope), so waits have no place or reason");
-	if (wall->probe && switch_probe_dropped(wall->probe))
+	if (wall->events.probe && switch_probe_dropped(wall->events.probe))
 		profile_warn(profile, "lost-wakings", "give the recorder a CPU, and do not stop it",
 			     "the recorder fell behind, so some waits for a CPU count as part of "
 			     "the wait before them");
@@ -374,14 +317,6 @@ static void flush(struct source *source)
 	waiters_settle(&wall->waiters, wall->drained[1], false);
 	add_settled_rows(wall);
 	warn_of_gaps(wall);
-}
-
-static void close_events(struct wall *wall)
-{
-	vec_each(fd, &wall->events)
-		close(*fd);
-	vec_free(&wall->events);
-	switch_probe_close(TAKE(wall->probe));
 }
 
 static void stop(struct source *source)
@@ -399,14 +334,14 @@ static void stop(struct source *source)
 		add_settled_rows(wall);
 		warn_of_gaps(wall);
 	}
-	close_events(wall);
+	switch_events_close(&wall->events);
 }
 
 static void free_source(struct source *source)
 {
 	struct wall *wall = (struct wall *)source;
 
-	close_events(wall);
+	switch_events_close(&wall->events);
 	waiters_free(&wall->waiters);
 	free(wall);
 }

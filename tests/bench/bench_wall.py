@@ -48,7 +48,7 @@ def measure_cost(name: str, recorder: list[str], program: str, figures: Figures)
 
 def print_costs(rounds: int, program: str) -> None:
     figures: Figures = defaultdict(list)
-    runs = {"alone": [], **RECORDERS}
+    runs: dict[str, list[str]] = {"alone": [], **RECORDERS}
     interleave(rounds, [partial(measure_cost, *item, program, figures) for item in runs.items()])
     extra = {
         name: [1e6 * (a - b) for a, b in zip(figures[name], figures["alone"], strict=True)]

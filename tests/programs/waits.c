@@ -17,7 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define APART __attribute__((noinline, noclone, no_icf))
+#define APART __attribute__((noinline))
 #define MS 1000000
 
 struct times {

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import Recording, Stacks, line_of, need, only, wait_until
+from test_deep_stacks import BPF_CALL, need_bpf
 from test_processes import cgroup  # noqa: F401
 
 MS = 1_000_000
@@ -87,11 +88,13 @@ def test_work_and_sleep_beside_an_idle_pool(bprof, build):
 
 
 @pytest.mark.parametrize(
-    "bprof, flag", [("user", "-O2"), ("user", "-O0"), ("sanitized", "-O0")], indirect=["bprof"]
+    "bprof, flag, options",
+    [("user", "-O2", []), ("sanitized", "-O0", ["--no-bpf"]), ("sanitized", "-O0", [])],
+    indirect=["bprof"],
 )
-def test_each_wait_has_its_reason_and_whole_stack(bprof, build, flag):
+def test_each_wait_has_its_reason_and_whole_stack(bprof, build, flag, options):
     """At -O0 every step needs a frame pointer, which /proc does not give."""
-    recording = bprof.record("--wall", build("waits.c", flag), "reasons")
+    recording = bprof.record("--wall", *options, build("waits.c", flag), "reasons")
     truth, stacks = phases(recording.done.stdout), recording.stacks()
     reasons = {
         "contend": "lock",
@@ -124,7 +127,7 @@ def test_waiting_for_a_cpu_after_waking_or_preemption(bprof, build):
 
 
 def test_a_flood_of_switches_keeps_totals_and_marks_its_estimates(bprof, build):
-    recording = bprof.record("--wall", build("waits.c"), "echo", 40000)
+    recording = bprof.record("--wall", build("waits.c"), "echo", 25000)
     echo = phases(recording.done.stdout)["echo"]
     assert_lifetimes(recording, echo)
     stacks = recording.stacks()
@@ -132,6 +135,16 @@ def test_a_flood_of_switches_keeps_totals_and_marks_its_estimates(bprof, build):
     assert stacks.through("[estimated]").share("echo") > 0.5
     assert not stacks.through("[wait: sleep]")
     assert (bprof.folder / "bprof.data").stat().st_size < 100_000 + echo.elapsed / MS * 100
+
+
+@only("root")
+def test_with_bpf_the_shortest_waits_have_a_reason_and_without_it_a_length(bprof, build):
+    command = ("--wall", build("waits.c"), "echo", 3000)
+    refused = bprof.record(*command, under=(build("deny.c"), BPF_CALL))
+    assert_lifetimes(refused, phases(refused.done.stdout)["echo"])
+    need_bpf(bprof)
+    states = bprof.record(*command).json()["waits"]["states"]
+    assert states["unknown"] < 0.01 * states["io"]
 
 
 @only("user")

@@ -1,0 +1,43 @@
+/* For BPF programs: the fields of the kernel's structs that they read. The loader places them. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define KERNEL_TYPE __attribute__((preserve_access_index))
+
+struct mm_struct {
+	unsigned long start_stack;
+} KERNEL_TYPE;
+
+/* These two have the fields of both processors. The loader finds out which ones exist. */
+struct thread_struct {
+	unsigned long fsbase;
+	struct {
+		unsigned long tp_value;
+	} uw;
+} KERNEL_TYPE;
+
+struct pt_regs {
+	unsigned long sp;
+	unsigned long ip, ax, dx, cx, si, di, orig_ax;
+	unsigned long pc, regs[31], orig_x0;
+	int syscallno;
+} KERNEL_TYPE;
+
+struct task_struct {
+	unsigned __state; /* NOLINT: the kernel's name */
+	int pid;
+	struct pid *thread_pid;
+	struct mm_struct *mm;
+	struct thread_struct thread;
+} KERNEL_TYPE;
+
+/* glibc and musl put what it points to right above the thread's stack. */
+static inline __u64 thread_pointer(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->thread.fsbase) ? task->thread.fsbase
+							  : task->thread.uw.tp_value;
+}
