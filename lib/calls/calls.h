@@ -7,7 +7,7 @@
  * coverage	which way each is counted, and in which processes
  * agents	the recorder's end of agent/, which patches a launched program from inside
  * held_program	the same for a program that has no loader to bring in the agent
- * x86_*	reading code, and making the patches
+ * *_code	reading machine code; x86_patch makes the patches
  * tally	counts to samples
  * recursion	which of them were recursive, where the program could not tell
  * overhead	the samples that counting itself causes

@@ -17,9 +17,11 @@ static const struct {
 	[OBSTACLE_NO_ROOM] = { "their first bytes cannot make room for a patch",
 			       "build with -fpatchable-function-entry=5; or run bprof with sudo, "
 			       "unless they are the system's" },
+	[OBSTACLE_RELOCATED] = { "their file has text relocations",
+				 "build it with -fPIC, or run bprof with sudo" },
 	[OBSTACLE_LOOP] = { "a loop begins at their first instruction",
-			    "launch the program with bprof instead of attaching, or build with "
-			    "-fpatchable-function-entry=5" },
+			    "build with -fpatchable-function-entry=5; or on x86-64, launch the "
+			    "program with bprof instead of attaching" },
 	[OBSTACLE_KERNEL] = { "the kernel refused to probe them",
 			      "launch the program with bprof instead of attaching" },
 	[OBSTACLE_OLD_KERNEL] = { "this kernel is too slow with so many probes",

@@ -2,9 +2,11 @@
 
 #include "analyze/origin.h"
 #include "base/text.h"
+#include "calls/aarch64_code.h"
 #include "calls/x86_code.h"
 #include "symbol/demangle.h"
 
+#include <ctype.h>
 #include <unistd.h>
 
 void sites_table_free(struct sites_table *table)
@@ -70,6 +72,14 @@ bool sites_want(const struct sites_table *table, const struct module_sites *in, 
 		       : is_own(table, in, buffer_string(name), buffer_string(&full_name), file);
 }
 
+/* As in "f.part.0", and not in Go's "main.part.Close". */
+static const char *find_numbered(const char *symbol, const char *mark)
+{
+	const char *found = strstr(symbol, mark);
+
+	return found && isdigit((unsigned char)found[strlen(mark)]) ? found : NULL;
+}
+
 static const char *declaring_file(const struct source_query *query)
 {
 	const struct source_scope *scope = query->scope;
@@ -124,6 +134,12 @@ static void drop_those_without_lines(struct module_sites *in, const query_vec *b
 	in->sites.count = kept ?: in->sites.count;
 }
 
+/* It is jumped to from the middle of its function. */
+static bool is_cold_part(const char *symbol)
+{
+	return ends_with(symbol, ".cold") || find_numbered(symbol, ".cold.");
+}
+
 static void choose_symbols(struct sites_table *table, struct module_sites *in)
 {
 	const symbol_vec *symbols = &in->object->symbols;
@@ -134,14 +150,15 @@ static void choose_symbols(struct sites_table *table, struct module_sites *in)
 	object_is_stripped(in->object); /* reads the symbols */
 	vec_each(symbol, symbols)
 		vec_push(&queries, { .address = symbol->start });
-	if (!table->pattern && queries.count)
+	if (!queries.count)
+		return;
+	if (!table->pattern)
 		source_lookup(in->object, &queries, &arena);
 	vec_each(symbol, symbols) {
 		const char *file = declaring_file(&queries.items[symbol - symbols->items]);
 
 		/* The C runtime's start-up code has symbols without size. */
-		if (strstr(symbol->name, ".cold") ||
-		    (!table->pattern && symbol->is_label && !file) ||
+		if (is_cold_part(symbol->name) || (!table->pattern && symbol->is_label && !file) ||
 		    !sites_want(table, in, symbol->name, file, &name))
 			continue;
 
@@ -174,19 +191,6 @@ static void drop_doubles(struct module_sites *in)
 	in->sites.count = kept;
 }
 
-/* ldr x16, [x28, #16], and a few instructions later b.ls. */
-static uint64_t aarch64_past_stack_check(const struct object *object, uint64_t start)
-{
-	struct cursor code = object_bytes(object, start);
-
-	if (cursor_u32(&code) != 0xf9400b90)
-		return start;
-	for (uint64_t count = 2; count <= 7; count++)
-		if ((cursor_u32(&code) & 0xff00001f) == 0x54000009)
-			return start + 4 * count;
-	return start;
-}
-
 static void read_entries(struct module_sites *in)
 {
 	bool is_x86 = in->object->header.e_machine == EM_X86_64;
@@ -196,6 +200,7 @@ static void read_entries(struct module_sites *in)
 			site->address = is_x86 ? x86_past_stack_check(in->object, site->start)
 					       : aarch64_past_stack_check(in->object, site->start);
 		site->first_size = is_x86 ? x86_size_at(in->object, site->address) : 4;
+		site->loops_to_entry = !is_x86 && aarch64_loops_to_entry(in->object, site);
 	}
 	if (is_x86 && in->sites.count)
 		x86_find_inbound(in);
@@ -208,7 +213,7 @@ static size_t original_length(const char *symbol)
 	size_t length = strlen(symbol);
 
 	for (size_t i = 0; i < COUNT_OF(marks); i++) {
-		const char *mark = strstr(symbol, marks[i]);
+		const char *mark = find_numbered(symbol, marks[i]);
 
 		length = mark ? MIN(length, (size_t)(mark - symbol)) : length;
 	}
@@ -234,12 +239,13 @@ static void give_tags(struct sites_table *table, struct module_sites *in)
 			map_set(&functions, key, ++table->functions);
 		if (!is_clone)
 			map_set(&has_original, key, true);
-		site->tag = (union site_tag){ .site = table->by_id.count,
-					      .function = map_get(&functions, key) - 1,
-					      .size = MIN(site->end - site->address, MOST_TAG_SIZE),
-					      .stack_moves = object_is_go(in->object),
-					      .is_clone = is_clone,
-					      .is_remainder = !!strstr(site->symbol, ".part.") };
+		site->tag =
+			(union site_tag){ .site = table->by_id.count,
+					  .function = map_get(&functions, key) - 1,
+					  .size = MIN(site->end - site->address, MOST_TAG_SIZE),
+					  .stack_moves = object_is_go(in->object),
+					  .is_clone = is_clone,
+					  .is_remainder = !!find_numbered(site->symbol, ".part.") };
 		vec_push(&table->by_id, site);
 	}
 }

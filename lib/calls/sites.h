@@ -12,6 +12,7 @@
 enum obstacle {
 	OBSTACLE_NONE,
 	OBSTACLE_NO_ROOM,    /* for a patch */
+	OBSTACLE_RELOCATED,  /* the loader changes the code after the patch would */
 	OBSTACLE_LOOP,	     /* a uprobe would take each round for a call */
 	OBSTACLE_KERNEL,     /* it refused the uprobe */
 	OBSTACLE_OLD_KERNEL, /* it is too slow with so many */

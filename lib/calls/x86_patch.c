@@ -196,7 +196,7 @@ static char *add_copy(struct patcher *patcher, const struct x86_instruction *ins
 /* As a push of the original return address and a jump. */
 static void add_call(struct patcher *patcher, const struct x86_instruction *call)
 {
-	enum { MODRM_CALL_TO_JUMP = (2 ^ 4) << 3 };
+	enum { MODRM_CALL_TO_JUMP = 0x30 };
 
 	buffer_puts(&patcher->out->area, "\xff\x35"); /* push disp32(%rip) */
 	buffer_uint(&patcher->out->area, call->kind == X86_CALL ? JUMP_SIZE : call->size, 4);
@@ -296,15 +296,33 @@ static void patch_site(struct patcher *patcher, struct probe_site *site)
 	map_set(&patcher->out->hops, hop, true);
 }
 
+/* The loader would write to the old place of a moved instruction. */
+static bool has_text_relocations(const struct object *object)
+{
+	for (struct cursor entries = object_section_bytes(object, ".dynamic"); entries.left;) {
+		uint64_t tag = cursor_u64(&entries), value = cursor_u64(&entries);
+
+		if (tag == DT_TEXTREL || (tag == DT_FLAGS && (value & DF_TEXTREL)))
+			return true;
+	}
+	return false;
+}
+
 void x86_make_patches(struct module_sites *in, uint64_t bias, uint64_t area, struct patches *out)
 {
 	struct patcher patcher = { .in = in, .out = out, .bias = bias, .area = area };
+	bool is_relocated = has_text_relocations(in->object);
 
 	out->patches.count = out->area.count = out->moved.count = 0;
 	buffer_uint(&out->area, 0, sizeof(uint64_t));
-	vec_each(site, &in->sites)
-		if (!site->by_uprobe && !site->obstacle)
+	vec_each(site, &in->sites) {
+		if (site->by_uprobe || site->obstacle)
+			continue;
+		if (is_relocated)
+			site->obstacle = OBSTACLE_RELOCATED;
+		else
 			patch_site(&patcher, site);
+	}
 	vec_free(&patcher.moving);
 }
 

@@ -31,7 +31,7 @@ def counted() -> int:
 def bench_calls(rounds: int) -> None:
     """CPU time of tool and program together, less that of a run with one call."""
     program = compile_c("bench/calling")
-    tools = {
+    tools: dict[str, tuple[list[str], int]] = {
         "bare": ([], 32),
         "patches": ([*UNPRIVILEGED, BPROF, "record", "--calls"], 32),
         "uprobes": ([BPROF, "record", "--calls"], 25),

@@ -3,7 +3,7 @@
 
 static volatile long sink;
 
-__attribute__((noipa)) long fib(long n)
+__attribute__((noinline)) long fib(long n)
 {
 	long sum = n < 2 ? n : fib(n - 1) + fib(n - 2);
 

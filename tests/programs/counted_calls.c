@@ -89,7 +89,7 @@ APART void is_recursive(void)
 
 APART void hide(void (*function)(void))
 {
-	volatile char unused[512];
+	volatile unsigned char unused[512];
 
 	unused[0] = 0;
 	function();
@@ -98,7 +98,7 @@ APART void hide(void (*function)(void))
 
 APART void call_shallow(void)
 {
-	volatile char unused[128];
+	volatile unsigned char unused[128];
 
 	unused[0] = 0;
 	seems_recursive();

@@ -1,7 +1,7 @@
 // Panics through a counted function.
 #[inline(never)]
 fn risky(value: u32) -> u32 {
-    assert!(value % 10 != 0);
+    assert!(value % 10 < 9);
     value
 }
 

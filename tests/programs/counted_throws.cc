@@ -6,18 +6,18 @@ namespace app
 static int destroyed;
 
 struct guard {
-	__attribute__((noipa)) ~guard()
+	__attribute__((noinline)) ~guard()
 	{
 		destroyed++;
 	}
 };
 
-__attribute__((noipa)) void fail(int value)
+__attribute__((noinline)) void fail(int value)
 {
 	throw value;
 }
 
-__attribute__((noipa)) void pass_on(int value)
+__attribute__((noinline)) void pass_on(int value)
 {
 	guard local;
 

@@ -64,7 +64,7 @@ def may_use_bpf(bprof, program):
 
 
 @pytest.mark.parametrize(
-    "flags", [(), ("-static",), ("-O0", "-no-pie"), ("-Os", "-fcf-protection")]
+    "flags", [(), ("-static-pie",), ("-O0", "-no-pie"), ("-Os", "-fcf-protection")]
 )
 def test_counts_are_exact_through_threads_forks_signals_and_longjmp(bprof, build, flags):
     recording = bprof.record("--calls", build("counted_calls.c", *flags))

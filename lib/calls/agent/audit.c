@@ -151,10 +151,10 @@ EXPORTED unsigned la_version(unsigned version)
 	return version;
 }
 
-EXPORTED unsigned la_objopen(struct link_map *module, Lmid_t space, uintptr_t *cookie)
+EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cookie)
 {
-	(void)space, (void)cookie;
-	patch_module(module->l_addr);
+	(void)lmid, (void)cookie;
+	patch_module(map->l_addr);
 	return 0;
 }
 
