@@ -174,7 +174,7 @@ bool marks_admit(struct marks *marks, struct cursor bytes, struct record *record
 	bool is_exec = record->type == PERF_RECORD_COMM && record->comm.by_exec;
 	struct moment at = { record->time, record->pid, record->tid };
 
-	/* Those that a survey makes up are stamped ahead of what is still in the rings. */
+	/* News of mappings and names belongs to no region. */
 	if (!marks || record->type == PERF_RECORD_MMAP2 ||
 	    (record->type == PERF_RECORD_COMM && !is_exec))
 		return true;

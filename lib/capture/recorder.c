@@ -1,12 +1,12 @@
 #include "capture/recorder.h"
 
-#include "base/text.h"
+#include "capture/survey.h"
 #include "sys/proc.h"
 
 #include <errno.h>
 #include <pthread.h>
 
-enum { ALERT_TIME = 150 * MILLISECOND, MAX_COMMAND_BYTES = 4096 };
+enum { ALERT_TIME = 150 * MILLISECOND };
 
 /* Without it, deep stacks are completed in other ways. */
 static void *load_stack_copier(void *context)
@@ -164,33 +164,37 @@ static void meet_stranger(struct recorder *recorder, const struct record *record
 		recorder_survey(recorder, (pid_t)pid);
 }
 
-/* The kernel's records do not have it, so a program that is gone by now stays without. */
-static void learn_command_line(struct recorder *recorder, uint32_t pid)
+static void take_in(struct recorder *recorder, struct cursor bytes, const struct record *record)
 {
-	struct live_process *process = map_get_pointer(&recorder->ingest.tasks.processes, pid);
-	AUTO_BUFFER buffer words = { 0 };
-	AUTO_BUFFER buffer line = { 0 };
-	struct proc_stat stat;
+	bool is_raw = profile_run(&recorder->profile)->traits & RUN_RAW;
+	size_t known_samples = recorder->profile.samples.count;
 
-	if (!process || process->command || process->row ||
-	    !proc_read(&words, "/proc/%u/cmdline", pid))
-		return;
+	if (!is_raw || record->type != PERF_RECORD_SAMPLE)
+		ingest_record(&recorder->ingest, record);
+	sources_call(&recorder->sources, observe, record, known_samples);
+	marks_label(recorder->marks, record, known_samples);
+	if (is_raw)
+		store_raw(recorder, bytes, record);
 
-	/* Under another name, it has gone on to the next program. */
-	if (!proc_thread_stat((pid_t)pid, &stat) ||
-	    strcmp(stat.name, profile_text(&recorder->profile, process->name)) != 0)
-		return;
-	for (size_t at = 0; at < MIN(words.count, MAX_COMMAND_BYTES);
-	     at += strlen(words.items + at) + 1)
-		text_add_word(&line, words.items + at);
-	line.count = MIN(line.count, MAX_COMMAND_BYTES);
-	process->command = profile_intern(&recorder->profile, buffer_string(&line));
+	if (record->type == PERF_RECORD_SAMPLE)
+		recorder->samples += is_raw || recorder->profile.samples.count > known_samples;
+	else if (record->type == PERF_RECORD_FORK && recorder->on_fork)
+		recorder->on_fork(recorder->fork_context, record);
+	else if (record->type == PERF_RECORD_MMAP2) /* at the exec itself, it is not there yet */
+		survey_command_line(&recorder->ingest.tasks, record->pid);
+	else if (record->type == PERF_RECORD_EXIT)
+		check_exit(recorder, record);
+	else if (record->type == PERF_RECORD_LOST)
+		count_lost(recorder, record);
+	else if (record->type == PERF_RECORD_THROTTLE)
+		profile_warn(
+			&recorder->profile, "throttled", "sample slower",
+			"the kernel throttled the sampling, so some of the run has fewer samples");
 }
 
 static void take(void *context, struct cursor bytes)
 {
 	struct recorder *recorder = context;
-	bool is_raw = profile_run(&recorder->profile)->traits & RUN_RAW;
 	struct record record;
 
 	if (!ingest_decode(&recorder->ingest, bytes, &record)) {
@@ -203,77 +207,23 @@ static void take(void *context, struct cursor bytes)
 	if (profile_run(&recorder->profile)->traits & RUN_SYSTEM_WIDE)
 		meet_stranger(recorder, &record);
 	sources_call(&recorder->sources, advance, record.time);
-	if (!marks_admit(recorder->marks, bytes, &record))
-		return;
-
-	size_t known_samples = recorder->profile.samples.count;
-
-	if (!is_raw || record.type != PERF_RECORD_SAMPLE)
-		ingest_record(&recorder->ingest, &record);
-	sources_call(&recorder->sources, observe, &record, known_samples);
-	marks_label(recorder->marks, &record, known_samples);
-	if (is_raw)
-		store_raw(recorder, bytes, &record);
-
-	if (record.type == PERF_RECORD_SAMPLE)
-		recorder->samples += is_raw || recorder->profile.samples.count > known_samples;
-	else if (record.type == PERF_RECORD_FORK && recorder->on_fork)
-		recorder->on_fork(recorder->fork_context, &record);
-	else if (record.type == PERF_RECORD_MMAP2) /* at the exec itself, it is not there yet */
-		learn_command_line(recorder, record.pid);
-	else if (record.type == PERF_RECORD_EXIT)
-		check_exit(recorder, &record);
-	else if (record.type == PERF_RECORD_LOST)
-		count_lost(recorder, &record);
-	else if (record.type == PERF_RECORD_THROTTLE)
-		profile_warn(
-			&recorder->profile, "throttled", "sample slower",
-			"the kernel throttled the sampling, so some of the run has fewer samples");
+	if (marks_admit(recorder->marks, bytes, &record))
+		take_in(recorder, bytes, &record);
 }
 
-static bool add_thread_name(buffer *records, pid_t pid, pid_t tid)
-{
-	struct proc_stat stat;
-
-	if (!proc_thread_stat(tid, &stat))
-		return false;
-	record_encode_comm(records, &(struct record){ .pid = pid,
-						      .tid = tid,
-						      .time = sys_now(),
-						      .comm.name = stat.name });
-	return true;
-}
-
+/* These records are stamped with the present, which the rings' own may not have reached. */
 void recorder_survey(struct recorder *recorder, pid_t pid)
 {
 	AUTO_BUFFER buffer records = { 0 };
-	AUTO_BUFFER buffer file = { 0 };
-	AUTO_VEC int_vec tids = { 0 };
-	struct proc_mapping mapping;
+	struct record record;
 
-	/* Once the leader has ended, only the other threads show the mappings. */
-	pid_t witness = proc_live_thread(pid);
-	char *maps = proc_read(&file, "/proc/%d/maps", witness);
+	survey_process(pid, &records);
+	for (struct cursor rest = cursor_over(records.items, records.count); rest.left;) {
+		struct cursor bytes = record_next(&rest);
 
-	if (!maps || !add_thread_name(&records, pid, pid))
-		return;
-	proc_threads(pid, &tids);
-	vec_each(tid, &tids)
-		add_thread_name(&records, pid, *tid);
-	while (proc_next_mapping(&maps, &mapping))
-		if (mapping.executable)
-			record_encode_mmap(
-				&records,
-				&(struct record){ .pid = pid,
-						  .tid = witness,
-						  .time = sys_now(),
-						  .mmap = { .start = mapping.start,
-							    .length = mapping.end - mapping.start,
-							    .offset = mapping.offset,
-							    .inode = mapping.inode,
-							    .path = mapping.path } });
-	for (struct cursor rest = cursor_over(records.items, records.count); rest.left;)
-		take(recorder, record_next(&rest));
+		if (!recorder->write_failure && ingest_decode(&recorder->ingest, bytes, &record))
+			take_in(recorder, bytes, &record);
+	}
 }
 
 /* The kernel does not report mremap, and drops news when the ring for it is full. */
