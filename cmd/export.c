@@ -8,7 +8,6 @@
 #include "render/layout.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <unistd.h>
 
 struct settings {
@@ -99,19 +98,6 @@ static void note_unseen_kernel(const struct view *view, const struct export_form
 			   label_share(unseen, view->total.value).text);
 }
 
-static struct error *save(const char *path, unsigned mode, const buffer *bytes)
-{
-	AUTO(staged_file_free) struct staged_file file = STAGED_FILE_NONE;
-
-	if (is_dash(path))
-		return print_output(STDOUT_FILENO, bytes);
-	signal(SIGXFSZ, SIG_IGN);
-	TRY(staged_file_create(&file, path, mode));
-	TRY(file_write_all(file.fd, path, bytes->items, bytes->count));
-	TRY(staged_file_close(&file));
-	return staged_file_place(&file, NULL);
-}
-
 static struct error *convert(const struct command *command, const struct settings *settings,
 			     const struct viewing *viewing, char **operands)
 {
@@ -142,7 +128,7 @@ static struct error *convert(const struct command *command, const struct setting
 		give_advice(&view, &quality, &profile);
 	}
 	export_file(format, settings->output, &view, &options, &bytes);
-	return save(settings->output, format->traits & FORMAT_PRIVATE ? 0600 : 0666, &bytes);
+	return save_output(settings->output, format->traits & FORMAT_PRIVATE ? 0600 : 0666, &bytes);
 }
 
 static int export(const struct command *command, int argc, char **argv)

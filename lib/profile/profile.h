@@ -49,9 +49,9 @@ enum frame_mark {
 	MARK_UNSEEN_KERNEL, /* kernel time that could not be sampled */
 
 	/* In wall time; see bprof-wall(7). */
-	MARK_NO_STACK = 16, /* stands for a stack that was not seen */
-	MARK_ESTIMATED,	    /* the frames outside it are those of a similar moment */
-	MARK_LOST,	    /* the records of this time were lost */
+	MARK_NO_STACK,	/* stands for a stack that was not seen */
+	MARK_ESTIMATED, /* the frames outside it are those of a similar moment */
+	MARK_LOST,	/* the records of this time were lost */
 
 	/* The innermost frame of a wait tells its reason. */
 	MARK_WAIT_SLEEP,
@@ -64,9 +64,9 @@ enum frame_mark {
 
 	/* With --calls. The last two are code, and are named after the function that begins there.
 	 */
-	MARK_COUNTING = 32, /* the time that counting takes */
-	MARK_ENTRY,	    /* of the function whose calls the sample counts */
-	MARK_TAIL_CALLER,   /* the entry of one that jumped to it */
+	MARK_COUNTING,	  /* the time that counting takes */
+	MARK_ENTRY,	  /* of the function whose calls the sample counts */
+	MARK_TAIL_CALLER, /* the entry of one that jumped to it */
 };
 
 static inline bool mark_is_entry(enum frame_mark mark)
@@ -150,10 +150,10 @@ enum metric_trait {
 	METRIC_KERNEL_HIDDEN = 1 << 1, /* the kernel's share was wanted, and refused */
 	METRIC_ACCOUNTED = 1 << 2,     /* profile_account_for_gaps has been over it */
 	METRIC_UNSAMPLED = 1 << 3,     /* the event was counted, but its samples did not come */
-	METRIC_WALL = 1 << 6,	       /* the time of each thread, on a CPU and off it */
-	METRIC_EXACT = 1 << 12,	       /* every event was counted, so it has no error */
-	METRIC_HEAP = 1 << 13,	       /* its samples are sums of allocations */
-	METRIC_CALLS = 1 << 14,	       /* all calls; or, in the next such metric, recursive ones */
+	METRIC_WALL = 1 << 4,	       /* the time of each thread, on a CPU and off it */
+	METRIC_EXACT = 1 << 5,	       /* every event was counted, so it has no error */
+	METRIC_HEAP = 1 << 6,	       /* its samples are sums of allocations */
+	METRIC_CALLS = 1 << 7,	       /* all calls; or, in the next such metric, recursive ones */
 };
 
 struct metric {
