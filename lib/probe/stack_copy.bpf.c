@@ -1,35 +1,6 @@
 /* Runs at each sample, and copies the part of the user stack that the kernel's own copy misses. */
+#include "probe/kernel_types.h"
 #include "probe/stack_copy_abi.h"
-
-#include <linux/bpf.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-#define KERNEL_TYPE __attribute__((preserve_access_index))
-
-struct mm_struct {
-	unsigned long start_stack;
-} KERNEL_TYPE;
-
-/* These two have the fields of both processors. The loader finds out which ones exist. */
-struct thread_struct {
-	unsigned long fsbase;
-	struct {
-		unsigned long tp_value;
-	} uw;
-} KERNEL_TYPE;
-
-struct pt_regs {
-	unsigned long sp;
-	unsigned long ip, ax, dx, cx, si, di;
-	unsigned long pc, regs[31];
-} KERNEL_TYPE;
-
-struct task_struct {
-	struct mm_struct *mm;
-	struct thread_struct thread;
-} KERNEL_TYPE;
 
 enum {
 	LARGEST_STACK = 256 << 20,
@@ -124,12 +95,6 @@ static __u64 fingerprint(const struct pt_regs *in)
 			   in->regs[5]);
 }
 
-static __u64 thread_pointer(const struct task_struct *task)
-{
-	return bpf_core_field_exists(task->thread.fsbase) ? task->thread.fsbase
-							  : task->thread.uw.tp_value;
-}
-
 SEC("perf_event")
 int copy_deep_stack(void *context)
 {
@@ -140,7 +105,6 @@ int copy_deep_stack(void *context)
 
 	(void)context;
 
-	/* glibc and musl put a thread's own data right above its stack. */
 	struct copy copy = {
 		.fingerprint = fingerprint(regs),
 		.next = sp & -(__u64)COPY_PAGE,

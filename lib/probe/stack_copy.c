@@ -3,6 +3,7 @@
 #include "base/embed.h"
 #include "base/map.h"
 #include "base/memory.h"
+#include "probe/ring_view.h"
 #include "probe/stack_copy_abi.h"
 #include "unwind/arch.h"
 
@@ -10,7 +11,6 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 /* Pages of different CPUs interleave in the ring for as long as one copy can take. */
@@ -31,31 +31,13 @@ struct sample_identity {
 struct stack_copier {
 	struct bpf_object *object;
 	int huge_frames_fd;
-	uint64_t *consumed; /* the ring's two positions, each mapped at the start of a page */
-	const uint64_t *produced;
+	struct ring_view ring;
 	struct map noted_frames;
 
 	struct sample_identity sample;
 	bool has_gathered;
 	struct map pages; /* of the sample, by address */
 };
-
-static size_t produced_size(void)
-{
-	return getpagesize() + 2 * (size_t)COPY_RING_BYTES;
-}
-
-static struct error *map_ring(struct stack_copier *copier)
-{
-	int fd = bpf_object__find_map_fd_by_name(copier->object, "pages");
-	void *consumed = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	void *produced = mmap(NULL, produced_size(), PROT_READ, MAP_SHARED, fd, getpagesize());
-
-	copier->consumed = consumed == MAP_FAILED ? NULL : consumed;
-	copier->produced = produced == MAP_FAILED ? NULL : produced;
-	return copier->consumed && copier->produced ? NULL
-						    : error_from_errno("cannot map the BPF ring");
-}
 
 /* Cheap, unlike loading, which reads the kernel's type information first. */
 static struct error *check_privilege(void)
@@ -82,7 +64,8 @@ struct error *stack_copier_open(struct stack_copier **out)
 		return error_suggest(error_from_errno("cannot load the BPF program"),
 				     "use Linux 5.17 or later, built with CONFIG_DEBUG_INFO_BTF");
 	copier->huge_frames_fd = bpf_object__find_map_fd_by_name(copier->object, "huge_frames");
-	TRY(map_ring(copier));
+	TRY(ring_view_open(&copier->ring, bpf_object__find_map_fd_by_name(copier->object, "pages"),
+			   COPY_RING_BYTES));
 	*out = TAKE(copier);
 	return NULL;
 }
@@ -91,10 +74,7 @@ void stack_copier_close(struct stack_copier *copier)
 {
 	if (!copier)
 		return;
-	if (copier->consumed)
-		munmap(copier->consumed, getpagesize());
-	if (copier->produced)
-		munmap((void *)copier->produced, produced_size());
+	ring_view_close(&copier->ring);
 	bpf_object__close(copier->object);
 	map_free(&copier->noted_frames);
 	map_free(&copier->pages);
@@ -115,14 +95,14 @@ struct ring_entry {
 	struct copied_page page;
 };
 
-/* The data is mapped twice in a row, so no entry wraps. NULL at the end. */
+/* NULL at the end. */
 static const struct ring_entry *entry_at(const struct stack_copier *copier, uint64_t position,
 					 uint32_t *length)
 {
-	const char *data = (const char *)copier->produced + getpagesize();
-	const struct ring_entry *entry = (const void *)(data + position % COPY_RING_BYTES);
+	const struct ring_entry *entry =
+		(const void *)(copier->ring.data + position % COPY_RING_BYTES);
 
-	if (position >= __atomic_load_n(copier->produced, __ATOMIC_ACQUIRE))
+	if (position >= __atomic_load_n(copier->ring.produced, __ATOMIC_ACQUIRE))
 		return NULL;
 	*length = __atomic_load_n(&entry->length, __ATOMIC_ACQUIRE);
 	return entry;
@@ -130,16 +110,17 @@ static const struct ring_entry *entry_at(const struct stack_copier *copier, uint
 
 double stack_copier_release(struct stack_copier *copier, uint64_t time)
 {
-	uint64_t position = *copier->consumed;
-	double fill = (double)(__atomic_load_n(copier->produced, __ATOMIC_ACQUIRE) - position) /
-		      COPY_RING_BYTES;
+	uint64_t position = *copier->ring.consumed;
+	double fill =
+		(double)(__atomic_load_n(copier->ring.produced, __ATOMIC_ACQUIRE) - position) /
+		COPY_RING_BYTES;
 	uint32_t length;
 
 	for (const struct ring_entry *entry; (entry = entry_at(copier, position, &length));
 	     position += sizeof(*entry))
 		if ((length & BPF_RINGBUF_BUSY_BIT) || entry->page.time + LONGEST_COPY >= time)
 			break;
-	__atomic_store_n(copier->consumed, position, __ATOMIC_RELEASE);
+	__atomic_store_n(copier->ring.consumed, position, __ATOMIC_RELEASE);
 	return fill;
 }
 
@@ -186,7 +167,7 @@ static void gather(struct stack_copier *copier)
 	copier->has_gathered = true;
 	map_free(&copier->pages);
 	stack_copier_release(copier, sample->time);
-	for (uint64_t at = *copier->consumed;
+	for (uint64_t at = *copier->ring.consumed;
 	     (page = next_candidate(copier, &at, &was_readable));) {
 		uint64_t distance =
 			sample->time < page->time
@@ -198,7 +179,8 @@ static void gather(struct stack_copier *copier)
 			began = page->time;
 		}
 	}
-	for (uint64_t at = *copier->consumed; (page = next_candidate(copier, &at, &was_readable));)
+	for (uint64_t at = *copier->ring.consumed;
+	     (page = next_candidate(copier, &at, &was_readable));)
 		if (page->time == began && was_readable)
 			map_set_pointer(&copier->pages, page->address, (void *)page->bytes);
 }
