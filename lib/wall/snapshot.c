@@ -1,6 +1,6 @@
 #include "wall/snapshot.h"
 
-enum { WORD = 8, LARGEST_FRAME_SEARCHED = 256 * KIB };
+enum { WORD = 8, LARGEST_FRAME_SEARCHED = 256 * KIB, MOST_TRIES = 32 };
 
 /* How well a return address fits the function whose frame record is sought. */
 enum fit { FIT_NONE, FIT_OTHER_CALLEE, FIT_POSSIBLE, FIT_CALLEE };
@@ -55,44 +55,114 @@ static enum fit fit_of(struct walk *walk, struct code callee, uint64_t return_ad
 	return target == function->start ? FIT_CALLEE : FIT_OTHER_CALLEE; /* or a tail call */
 }
 
+/* How far a plain x86-64 prologue moves the stack pointer below the frame record, or -1. */
+static int64_t size_by_prologue(const struct arch *arch, struct code code)
+{
+	const struct code_range *function = code.object && arch == &arch_x86_64
+						    ? object_frame_range(code.object, code.address)
+						    : NULL;
+	int64_t size = 0;
+
+	if (!function)
+		return -1;
+
+	struct cursor bytes = object_bytes(code.object, function->start);
+
+	cursor_skip(&bytes, "\xf3\x0f\x1e\xfa");      /* endbr64 */
+	if (!cursor_skip(&bytes, "\x55\x48\x89\xe5")) /* push %rbp; mov %rsp, %rbp */
+		return -1;
+	for (struct cursor next = bytes;; bytes = next, size += WORD) {
+		cursor_skip(&next, "\x41");
+		if ((cursor_u8(&next) & 0xf8) != 0x50) /* push */
+			break;
+	}
+	if (cursor_skip(&bytes, "\x48\x83\xec")) /* sub from %rsp */
+		return size + cursor_u8(&bytes);
+	return cursor_skip(&bytes, "\x48\x81\xec") ? size + cursor_u32(&bytes) : size;
+}
+
+/* A wrong record soon leads to a zero, which would pass for the end of the stack. */
 static enum unwind_stop walk_from_record(struct walk walk, uint64_t record)
 {
 	uint8_t frame_pointer = walk.sites->book.arch->frame_pointer;
 
 	walk.regs.value[frame_pointer] = record;
 	walk.regs.known |= BIT(frame_pointer);
-	return walk_up(&walk);
+
+	enum unwind_stop stop = walk_up(&walk);
+
+	if (stop == UNWIND_ROOT && walk.site.rule->kind != RULE_ROOT &&
+	    !site_starts_thread(walk.sites, walk.site))
+		return UNWIND_LOST;
+	return stop;
 }
 
-/*
- * The frame record is somewhere above the stack pointer, but old ones may lie in variables that
- * were never set. The lowest that a call of this very function made is taken for certain.
- */
-static enum unwind_stop walk_without_frame_pointer(struct walk *walk, bool *is_guess)
+static enum unwind_stop try_record(struct walk *walk, uint64_t record)
 {
-	uint64_t sp = walk->regs.value[walk->sites->book.arch->stack_pointer], best = 0;
-	struct code callee = code_of(walk, walk->site.frame);
 	size_t known = walk->frames->count;
-	enum unwind_stop failure = UNWIND_LOST;
-	enum fit best_fit = FIT_NONE;
+	enum unwind_stop stop = walk_from_record(*walk, record);
 
-	for (uint64_t record = sp, return_address;
-	     record < sp + LARGEST_FRAME_SEARCHED && best_fit != FIT_CALLEE; record += WORD) {
-		if (!unwind_read(&walk->memory, record + WORD, &return_address)) {
-			failure = UNWIND_SHORT_STACK;
+	walk->frames->count = known;
+	return stop;
+}
+
+struct find {
+	uint64_t record;
+	enum fit fit;
+	bool is_short; /* a larger copy might hold a better one */
+};
+
+/* Old frame records may lie in variables that were never set, so the best fit wins. */
+static struct find search_for_record(struct walk *walk, struct code callee, uint64_t sp)
+{
+	struct find best = { 0 };
+	uint64_t return_address;
+
+	for (uint64_t at = sp, tries = 0;
+	     at < sp + LARGEST_FRAME_SEARCHED && tries < MOST_TRIES && best.fit != FIT_CALLEE;
+	     at += WORD) {
+		if (!unwind_read(&walk->memory, at + WORD, &return_address)) {
+			best.is_short = true;
 			break;
 		}
 
 		enum fit fit = fit_of(walk, callee, return_address);
 
-		if (fit > best_fit && walk_from_record(*walk, record) == UNWIND_ROOT) {
-			best = record;
-			best_fit = fit;
-		}
-		walk->frames->count = known;
+		if (fit <= best.fit)
+			continue;
+
+		enum unwind_stop stop = try_record(walk, at);
+
+		tries++;
+		best.is_short |= stop == UNWIND_SHORT_STACK;
+		if (stop == UNWIND_ROOT)
+			best = (struct find){ at, fit, best.is_short };
 	}
-	*is_guess = best && best_fit != FIT_CALLEE;
-	return best ? walk_from_record(*walk, best) : failure;
+	return best;
+}
+
+/*
+ * The frame record is somewhere above the stack pointer. Certain is one that lies where the
+ * prologue put it, and else the lowest that a call of this very function made.
+ */
+static enum unwind_stop walk_without_frame_pointer(struct walk *walk, bool *is_guess)
+{
+	const struct arch *arch = walk->sites->book.arch;
+	uint64_t sp = walk->regs.value[arch->stack_pointer], return_address;
+	struct code callee = code_of(walk, walk->site.frame);
+	int64_t size = size_by_prologue(arch, callee);
+
+	if (size >= 0 && unwind_read(&walk->memory, sp + size + WORD, &return_address) &&
+	    fit_of(walk, callee, return_address) != FIT_NONE &&
+	    try_record(walk, sp + size) != UNWIND_LOST)
+		return walk_from_record(*walk, sp + size);
+
+	struct find find = search_for_record(walk, callee, sp);
+
+	if (!find.record)
+		return find.is_short ? UNWIND_SHORT_STACK : UNWIND_LOST;
+	*is_guess = find.fit != FIT_CALLEE;
+	return walk_from_record(*walk, find.record);
 }
 
 static bool lacks_frame_pointer(const struct walk *walk)

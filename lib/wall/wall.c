@@ -138,16 +138,32 @@ static void begin(struct source *source)
 	}
 }
 
+/* The switch events run on after the sampler's, until `stop`. */
+static void notice_end(struct wall *wall)
+{
+	const struct run *run = profile_run(&wall->recorder->profile);
+	struct books *books = &wall->waiters.books;
+
+	if (books->began != UINT64_MAX && !wall->recorder->sampler.is_on)
+		books->ended = run->began + run->wall;
+}
+
+static void begin_drain(struct wall *wall)
+{
+	wall->is_draining = true;
+	wall->found_ring_full = switch_events_overflow(&wall->events);
+	if (wall->found_ring_full)
+		wall->waiters.books.last_loss = sys_now();
+	notice_end(wall);
+}
+
 /* Only the last time before `tend` counts: the records of a survey are ahead of theirs. */
 static void advance(struct source *source, uint64_t time)
 {
 	struct wall *wall = (struct wall *)source;
 
 	if (!wall->is_draining)
-		wall->found_ring_full = switch_events_overflow(&wall->events);
-	if (!wall->is_draining && wall->found_ring_full)
-		wall->waiters.books.last_loss = sys_now();
-	wall->is_draining = true;
+		begin_drain(wall);
 	wall->advanced = time;
 }
 
@@ -323,11 +339,10 @@ static void stop(struct source *source)
 {
 	struct wall *wall = (struct wall *)source;
 	struct books *books = &wall->waiters.books;
-	const struct run *run = profile_run(&wall->recorder->profile);
 
+	notice_end(wall);
 	if (books->began != UINT64_MAX) {
 		/* A last look at those who are blocked, and the records that bear it out. */
-		books->ended = run->began + run->wall;
 		waiters_visit(&wall->waiters, wall->drained[0], UINT64_MAX);
 		recorder_drain(wall->recorder);
 		waiters_settle(&wall->waiters, books->ended, true);

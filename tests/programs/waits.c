@@ -119,9 +119,12 @@ static APART void receive(void)
 	sink += read(there[0], &byte, 1);
 }
 
+/* No prologue tells the size of this frame. */
 static APART void doze(void)
 {
-	sink += poll(NULL, 0, 300);
+	struct pollfd none[30 + sink % 2];
+
+	sink += poll(none, 0, 300);
 }
 
 static APART void reap(void)

@@ -110,6 +110,7 @@ def test_each_wait_has_its_reason_and_whole_stack(bprof, build, flag, options):
     deepest, _ = stacks.through("descend", "rest").most_common(1)[0]
     assert deepest.count("descend") == 201
     assert_lifetimes(recording, *truth.values())
+    assert recording.json()["quality"]["guessed_stacks"] < 30
     assert recording.json()["waits"]["idle"]["tids"] == []
 
 
@@ -176,6 +177,14 @@ def test_threads_asleep_from_before_the_attach_to_after_it(bprof, build):
     assert stacks.through("idle", "[wait: lock]").total() == pytest.approx(wall, rel=1e-3)
     assert bprof.record("--wall", "-t", target.pid, "-d", 0.05).stacks().share("receive") == 1
     assert bprof.finish(target).returncode == 0
+
+
+@only("user")
+def test_nothing_counts_past_the_end_however_long_stopping_takes(bprof, build):
+    command = (build("waits.c"), "split", 3000, 100, 300)
+    report = bprof.record("--wall", "--delay", 0.05, "-d", 0.1, *command).json("--view", "threads")
+    longest = max(row["total"] for row in report["threads"])
+    assert longest == pytest.approx(1e9 * report["times"]["wall"], abs=10_000)
 
 
 @only("user")
