@@ -12,15 +12,36 @@
 
 enum { READ_BY_ALL = 0755 }; /* the program may become another user */
 
-/* Nobody else may be able to swap the code that we have programs load. */
-static bool is_safe_parent(const char *path)
+/* Whether others cannot rename what is ours in it. */
+static bool is_guarded(const struct stat *folder)
+{
+	return !(folder->st_mode & (S_IWGRP | S_IWOTH)) || (folder->st_mode & S_ISVTX);
+}
+
+static bool is_usable_parent(const char *path)
 {
 	struct statvfs volume;
 	struct stat status;
 
-	return path && *path == '/' && !strpbrk(path, " :$") && !statvfs(path, &volume) &&
-	       !(volume.f_flag & ST_NOEXEC) && !stat(path, &status) &&
-	       (!(status.st_mode & S_IWOTH) || (status.st_mode & S_ISVTX));
+	return path && !strpbrk(path, " :$") && !statvfs(path, &volume) &&
+	       !(volume.f_flag & ST_NOEXEC) && !stat(path, &status) && is_guarded(&status);
+}
+
+/*
+ * The folder that a variable names, without links. NULL if a folder on the way there lacks one of
+ * the `rights`, or would let someone else swap the code that we have programs load.
+ */
+static char *trusted_folder(const char *variable, mode_t rights)
+{
+	AUTO_FREE char *path = realpath(getenv(variable) ?: "", NULL);
+	AUTO_FREE char *step = string_format("%s", path ?: "");
+	struct stat status;
+
+	for (char *slash; (slash = strrchr(step, '/')); *slash = '\0')
+		if (stat(step, &status) < 0 || (status.st_uid && status.st_uid != geteuid()) ||
+		    !is_guarded(&status) || (status.st_mode & rights) != rights)
+			return NULL;
+	return TAKE(path);
 }
 
 static bool claim_folder(const char *path)
@@ -60,11 +81,16 @@ void environment_prepend(const char *variable, const char *text)
 struct error *preload_add_to(const char *variable, const char *name, const char *bytes,
 			     const char *end)
 {
-	const char *const parents[] = { getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm" };
+	/* Root's children may become another user, so for root a private folder is a last resort.
+	 */
+	AUTO_FREE char *chosen = trusted_folder("TMPDIR", geteuid() ? 0 : S_IXOTH);
+	AUTO_FREE char *private = trusted_folder("TMPDIR", 0);
+	AUTO_FREE char *runtime = trusted_folder("XDG_RUNTIME_DIR", 0);
+	const char *const parents[] = { chosen, "/tmp", "/var/tmp", "/dev/shm", private, runtime };
 	uint64_t hash = XXH64(bytes, end - bytes, 0);
 
 	for (size_t i = 0; i < COUNT_OF(parents); i++) {
-		if (!is_safe_parent(parents[i]))
+		if (!is_usable_parent(parents[i]))
 			continue;
 
 		AUTO_FREE char *folder = string_format("%s/bprof-%u", parents[i], geteuid());
@@ -76,8 +102,8 @@ struct error *preload_add_to(const char *variable, const char *name, const char 
 		}
 	}
 	return error_with_fix(EACCES,
-			      "set TMPDIR to a folder of your own that allows running programs, "
-			      "with no space or colon in its name",
+			      "set TMPDIR to a folder that only you can change and that allows "
+			      "running programs, with no space or colon in its name",
 			      "found no place for the library that the program must load");
 }
 
