@@ -29,6 +29,19 @@ static struct weight total_of(const struct profile *profile, enum heap_metric wh
 	return metric_total(profile, heap_metric_id(profile, which));
 }
 
+/* Merged runs follow one another, so the sum of their peaks was never held at once. */
+static void describe_peak(const struct profile *profile, buffer *line)
+{
+	uint64_t held = total_of(profile, PEAK_BYTES).value;
+	struct heap_size peak = find_peak(profile);
+
+	if (held > peak.bytes)
+		buffer_printf(line, "; %s at the runs' peaks, added up", label_bytes(held).text);
+	else
+		buffer_printf(line, "; %s at the peak, after %s", label_bytes(held).text,
+			      label_duration(peak.time).text);
+}
+
 void describe_heap(const struct view *view, buffer *line)
 {
 	const struct profile *profile = view->profile;
@@ -48,9 +61,7 @@ void describe_heap(const struct view *view, buffer *line)
 		return;
 	}
 	if (count)
-		buffer_printf(line, "; %s at the peak, after %s",
-			      label_bytes(total_of(profile, PEAK_BYTES).value).text,
-			      label_duration(find_peak(profile).time).text);
+		describe_peak(profile, line);
 	if (!left.samples)
 		buffer_printf(line, "; every %sblock was freed", is_exact ? "" : "sampled ");
 	else
@@ -92,21 +103,32 @@ void describe_heap_size(const struct profile *profile, size_t width, buffer *lin
 }
 
 /*
- * A sample that stands for w bytes adds at most the interval times w to the variance, and ever less
- * as its block grows sure to be sampled. One that stands for n blocks adds n (n - 1).
+ * However large its block, a sample adds at most the square of the interval, as a large block is
+ * all but sure to be sampled. One that stands for n blocks adds n (n - 1) to a count's.
  */
+double heap_variance(const struct metric *metric, struct weight weight)
+{
+	double value = (double)weight.value, samples = (double)weight.samples;
+
+	if (!weight.samples || (metric->traits & METRIC_EXACT))
+		return 0;
+	return metric->unit == UNIT_BYTES ? samples * metric->interval * metric->interval
+					  : value * MAX(value / samples - 1, 0);
+}
+
+const char *how_to_sample_more(const struct metric *metric)
+{
+	return metric->traits & METRIC_HEAP
+		       ? "sample more finely, such as with --heap=4K, or take all with --heap=1"
+		       : "give the program more work, or sample faster: -F 9999";
+}
+
 static double relative_error(const struct view *view)
 {
-	double interval = view_metric(view)->interval, variance = 0;
+	double variance = 0;
 
-	vec_each(weight, &view->by_stack) {
-		double value = (double)weight->value;
-		double each = weight->samples ? value / (double)weight->samples : 0;
-
-		variance += value * (view_metric(view)->unit == UNIT_BYTES
-					     ? MIN(interval, each * exp(1 - each / interval))
-					     : each - 1);
-	}
+	vec_each(weight, &view->by_stack)
+		variance += heap_variance(view_metric(view), *weight);
 	return 1.96 * sqrt(variance) / (double)view->total.value;
 }
 
@@ -134,9 +156,7 @@ void warn_of_heap_sampling(const struct view *view, struct profile *profile)
 	bool is_rough = !view->total.value || relative_error(view) > 0.2;
 
 	if (is_rough && !(view_metric(view)->traits & METRIC_EXACT))
-		profile_warn(
-			profile, "too-few-samples",
-			"sample more finely, such as with --heap=4K, or take all with --heap=1",
-			"too few samples (%" PRIu64 ") for a good estimate of %s", samples,
-			profile_text(profile, view_metric(view)->name));
+		profile_warn(profile, "too-few-samples", how_to_sample_more(view_metric(view)),
+			     "too few samples (%" PRIu64 ") for a good estimate of %s", samples,
+			     profile_text(profile, view_metric(view)->name));
 }

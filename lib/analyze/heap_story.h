@@ -22,6 +22,12 @@ void heap_sizes_between(const struct profile *profile, uint64_t from, uint64_t t
 /* The size over time as `width` block characters; nothing if it is not known. */
 void describe_heap_size(const struct profile *profile, size_t width, buffer *line);
 
+/* Of a sum of samples of one of the heap's metrics. It errs on the high side. */
+double heap_variance(const struct metric *metric, struct weight weight);
+
+/* The fix for too few samples of any metric. */
+const char *how_to_sample_more(const struct metric *metric);
+
 /* How the view's metric was measured, as the start of a sentence. Its ± holds 19 times in 20. */
 void describe_heap_sampling(const struct view *view, buffer *line);
 

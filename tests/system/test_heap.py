@@ -92,6 +92,7 @@ def test_the_peak_and_the_size_over_time(bprof, build):
     summary = recording.text()
     assert "every block was freed" in " ".join(summary.split())
     assert re.search("Size: .*█.*▂", summary)
+    assert "6.57 MiB at the runs' peaks" in " ".join(recording.text("bprof.data").split())
 
     bprof.run("export", "--format", "html", "-o", "report.html")
     browser = shared_browser()
@@ -279,6 +280,25 @@ def test_the_gate_compares_two_commands(bprof, build):
     verdict = json.loads(bprof.run(*options, "--head", head, status=1).stdout)
     assert verdict["functions"][0]["name"] == "large"
     bprof.run(*options, "--head", base)
+
+
+@only("root")
+def test_the_hooks_go_where_all_can_load_and_none_can_swap_them(bprof, build):
+    if not bprof.is_root:
+        pytest.skip("needs root, to be two users")
+    private, foreign, taken = (bprof.folder / name for name in ("private", "foreign", "taken"))
+    bprof.folder.chmod(0o755)
+    private.mkdir(0o700)
+    (foreign / "inner").mkdir(parents=True)
+    (taken / "bprof-0").mkdir(parents=True)
+    for folder in (foreign, taken / "bprof-0"):
+        os.chown(folder, 65534, 65534)
+    as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    for folder in (private, foreign / "inner", taken):
+        env = {"TMPDIR": str(folder)}
+        recording = bprof.record("--heap=1", *as_nobody, build("heap.c"), "api", env=env)
+        assert by_function(recording)["leaks"] == API["leaks"]
+        assert not list(folder.rglob("*.so"))
 
 
 @only("sanitized")
