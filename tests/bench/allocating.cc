@@ -6,6 +6,19 @@
 #include <string>
 #include <vector>
 
+#ifdef COUNTING
+// Then it ends by printing how many bytes it asked for. libstdc++'s new calls this too.
+static std::size_t asked;
+
+extern "C" void *next_malloc(std::size_t size) __asm__("__libc_malloc");
+
+extern "C" void *malloc(std::size_t size) noexcept
+{
+	asked += size;
+	return next_malloc(size);
+}
+#endif
+
 namespace
 {
 unsigned next_random()
@@ -52,4 +65,7 @@ int main(int, char **argv)
 			keys += build_index();
 	}
 	std::printf("%zu\n", keys);
+#ifdef COUNTING
+	std::printf("%zu\n", asked);
+#endif
 }

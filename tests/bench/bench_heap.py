@@ -9,15 +9,15 @@ from functools import partial
 
 from measure import BPROF, ROOT, Figures, interleave, output, print_row, ratios, run
 
-# Each with the size at which it allocates about 1 GB.
-WORKLOADS = {"maps of strings": ("index", 1800), "malloc and free alone": ("bare", 650)}
+# Each with the size at which it allocates about 1 GB, and one at which it runs for over a second.
+WORKLOADS = {"maps of strings": ("index", 1800, 2400), "malloc and free alone": ("bare", 650, 4000)}
 TOOLS: dict[str, list[str]] = {
     "alone": [],
     "--heap": [BPROF, "record", "--heap", "-o", "sampled.data", "--"],
     "--heap=1": [BPROF, "record", "--heap=1", "-o", "exact.data", "--"],
     "heaptrack": ["heaptrack", "-o", "heaptrack"],
 }
-LONGER = 4  # for the cheap tool, which is else lost among the fixed costs of any recording
+SHORTER = 8  # than the gigabyte, for the tools that record every block
 
 
 def time_once(command: list[str], times: list[float]) -> None:
@@ -41,17 +41,20 @@ def measure(command: list[str], tools: list[str], rounds: int) -> dict[str, str]
 
 
 def heap(rounds: int) -> None:
-    output("g++", "-O2", "-g", "-o", "allocating", f"{ROOT}/tests/bench/allocating.cc")
+    compiler = ["g++", "-O2", "-g", f"{ROOT}/tests/bench/allocating.cc"]
+    output(*compiler, "-o", "allocating")
+    output(*compiler, "-o", "counting", "-DCOUNTING", "-fno-builtin")
     exact = ["--heap=1", *(["heaptrack"] if shutil.which("heaptrack") else [])]
     tools = list(TOOLS)[1:]
-    print_row("heap: CPU over the program's, median (range)", *tools, "bytes sampled, off exact")
+    print_row(
+        "heap: CPU over the program's, median (range)", *tools, "bytes sampled, off the true sum"
+    )
     print_row(*["---"] * (len(tools) + 2))
-    for name, (kind, size) in WORKLOADS.items():
-        command = ["./allocating", kind, str(size)]
-        cells = measure(["./allocating", kind, str(LONGER * size)], ["--heap"], rounds)
-        cells |= measure(command, exact, 1)
-        run(*TOOLS["--heap"], *command)
-        truth = allocated("exact.data")
+    for name, (kind, gigabyte, long) in WORKLOADS.items():
+        cells = measure(["./allocating", kind, str(long)], ["--heap"], rounds)
+        cells |= measure(["./allocating", kind, str(gigabyte // SHORTER)], exact, 1)
+        run(*TOOLS["--heap"], "./allocating", kind, str(gigabyte))
+        truth = int(output("./counting", kind, str(gigabyte)).split()[-1])
         error = f"{allocated('sampled.data') / truth - 1:+.1%} of {truth / 1e9:.1f} GB"
         print_row(name, *(cells.get(tool, "not installed") for tool in tools), error)
     print_row("target", "at most 1.10x", "", "", "within 5%")
