@@ -1,6 +1,7 @@
 /* Adding recordings to a diff. */
 #include "analyze/diff_sums.h"
 
+#include "analyze/heap_story.h"
 #include "analyze/hot_spots.h"
 #include "base/text.h"
 
@@ -94,11 +95,12 @@ static void add_weight(const struct addition *addition, struct costs *costs, str
 	double grain = weight.samples				  ? value / samples
 		       : addition->diff->unit == UNIT_NANOSECONDS ? CLOCK_TICK
 								  : 0;
+	const struct metric *metric = view_metric(addition->view);
+	double variance = metric->traits & METRIC_EXACT	 ? 0
+			  : metric->traits & METRIC_HEAP ? heap_variance(metric, weight)
+							 : value * grain;
 
-	if (view_metric(addition->view)->traits & METRIC_EXACT)
-		grain = 0;
-	estimate_add(&costs->on[addition->side],
-		     (struct estimate){ value, value * grain, samples });
+	estimate_add(&costs->on[addition->side], (struct estimate){ value, variance, samples });
 }
 
 static uint32_t keep_text(struct diff_sums *sums, const char *text)
@@ -269,6 +271,7 @@ static struct error *agree_on_metric(struct diff *diff, const struct view *view)
 	if (!diff->metric) {
 		diff->metric = kept(diff->sums, name) ?: "samples";
 		diff->unit = metric->unit;
+		diff->is_of_heap = view_is_of_heap(view);
 	}
 
 	bool differs = *name && !is_comparable(diff, name, metric->unit);

@@ -1,5 +1,6 @@
 #include "gate/budget.h"
 
+#include "analyze/heap_story.h"
 #include "base/text.h"
 #include "gate/costing.h"
 
@@ -39,6 +40,8 @@ static bool is_exact(const struct view *view)
 	bool is_each = view->total.samples == view->total.value && !metric->frequency &&
 		       !(profile_run(view->profile)->traits & RUN_IMPORTED);
 
+	if (metric->traits & (METRIC_EXACT | METRIC_HEAP))
+		return metric->traits & METRIC_EXACT;
 	return view->total.value && metric->unit != UNIT_NANOSECONDS &&
 	       (is_each || !view->total.samples);
 }
@@ -66,7 +69,8 @@ const char *budget_doubt_functions(const struct view *view)
 
 static bool is_incomplete(const struct profile *profile)
 {
-	static const char *const codes[] = { "damaged-file", "unfinished-file", "bad-lines", NULL };
+	static const char *const codes[] = { "damaged-file", "unfinished-file", "bad-lines",
+					     "heap-unseen",  "heap-incomplete", NULL };
 
 	vec_each(warning, &profile->warnings)
 		if (equals_any(profile_text(profile, warning->code), codes))
@@ -124,11 +128,29 @@ struct total {
 	const char *name;
 	uint64_t value; /* or NOT_MEASURED */
 	enum metric_unit unit;
-	uint64_t samples; /* that it was estimated from, or 0 */
+	double error;
 	double lost;
+	bool is_of_heap;
+	double unsampled; /* of the heap: what could lie between so few samples */
 };
 
 typedef VEC(struct total) total_vec;
+
+static struct total total_of_view(const char *name, const struct view *view)
+{
+	const struct metric *metric = view_metric(view);
+	struct total total = { name, view->total.value, metric->unit, .lost = lost_value(view),
+			       .is_of_heap = view_is_of_heap(view) };
+
+	if (total.is_of_heap) {
+		total.error = sqrt(heap_variance(metric, view->total));
+		if (has_fewer_samples(view, FEWEST_FOR_TOTALS))
+			total.unsampled = (double)FEWEST_FOR_TOTALS * metric->interval;
+	} else if (view->total.samples && !is_exact(view)) {
+		total.error = (double)total.value / sqrt((double)view->total.samples);
+	}
+	return total;
+}
 
 static void list_totals(const struct view *view, total_vec *totals)
 {
@@ -136,27 +158,24 @@ static void list_totals(const struct view *view, total_vec *totals)
 	const struct run *run = profile_run(profile);
 	bool has_cpu = run->user != NOT_MEASURED && run->system != NOT_MEASURED;
 
-	vec_push(totals, { "total", view->total.value, view_metric(view)->unit,
-			   is_exact(view) ? 0 : view->total.samples, lost_value(view) });
+	vec_push(totals, total_of_view("total", view));
 	vec_push(totals, { "cpu-time", has_cpu ? run->user + run->system : NOT_MEASURED,
-			   UNIT_NANOSECONDS, 0, 0 });
-	vec_push(totals, { "wall", run->wall, UNIT_NANOSECONDS, 0, 0 });
-	vec_push(totals, { "user", run->user, UNIT_NANOSECONDS, 0, 0 });
-	vec_push(totals, { "system", run->system, UNIT_NANOSECONDS, 0, 0 });
+			   UNIT_NANOSECONDS, .error = 0 });
+	vec_push(totals, { "wall", run->wall, UNIT_NANOSECONDS, .error = 0 });
+	vec_push(totals, { "user", run->user, UNIT_NANOSECONDS, .error = 0 });
+	vec_push(totals, { "system", run->system, UNIT_NANOSECONDS, .error = 0 });
 	vec_each(counter, &profile->counters) {
 		const char *name = profile_text(profile, counter->name);
 
 		vec_push(totals,
 			 { name, counter->value,
-			   ends_with(name, "-clock") ? UNIT_NANOSECONDS : UNIT_COUNT, 0, 0 });
+			   ends_with(name, "-clock") ? UNIT_NANOSECONDS : UNIT_COUNT, .error = 0 });
 	}
 	for (uint32_t id = 1; id < profile->metrics.count; id++) {
 		struct view whole = { profile, .metric = id, .total = metric_total(profile, id) };
 
 		vec_push(totals,
-			 { profile_text(profile, view_metric(&whole)->name), whole.total.value,
-			   view_metric(&whole)->unit, is_exact(&whole) ? 0 : whole.total.samples,
-			   lost_value(&whole) });
+			 total_of_view(profile_text(profile, view_metric(&whole)->name), &whole));
 	}
 }
 
@@ -166,6 +185,20 @@ static bool names_total(const char *typed, const struct total *total)
 
 	return is_spelling_of(typed, total->name) || is_spelling_of(typed, with_time) ||
 	       (!strcmp(total->name, "cpu-time") && is_spelling_of(typed, "cpu"));
+}
+
+static const char *doubt_total(const struct limit *limit, const struct total *total,
+			       const struct view *view)
+{
+	if (total->is_of_heap
+		    ? total->unsampled && exceeds(limit, limit->measured + total->unsampled)
+		    : has_fewer_samples(view, FEWEST_FOR_TOTALS))
+		return "too few samples";
+	if (is_incomplete(view->profile))
+		return "the recording is incomplete";
+	return total->lost && exceeds(limit, limit->measured + total->lost)
+		       ? "lost samples may hide it"
+		       : NULL;
 }
 
 static struct error *check_total(const struct budget *budget, struct limit *limit,
@@ -184,12 +217,7 @@ static struct error *check_total(const struct budget *budget, struct limit *limi
 		limit->measured = (double)total->value;
 		limit->measured_unit = total->unit;
 		TRY(set_allowance(budget, limit));
-		decide(limit, total->samples ? limit->measured / sqrt((double)total->samples) : 0,
-		       has_fewer_samples(view, FEWEST_FOR_TOTALS) ? "too few samples"
-		       : is_incomplete(view->profile)		  ? "the recording is incomplete"
-		       : total->lost && exceeds(limit, limit->measured + total->lost)
-			       ? "lost samples may hide it"
-			       : NULL);
+		decide(limit, total->error, doubt_total(limit, total, view));
 		return NULL;
 	}
 	buffer_puts(&fix, "; a limit on a function begins with self or cumulative");
@@ -201,8 +229,7 @@ static struct error *no_such_function(const struct budget *budget, const struct 
 				      const struct view *view)
 {
 	if (budget_doubt_functions(view))
-		return budget_error(budget, limit->line,
-				    "give the program more work, or sample faster: -F 9999",
+		return budget_error(budget, limit->line, how_to_sample_more(view_metric(view)),
 				    "nothing matches %s, among too few samples (%u)",
 				    limit->subject, (unsigned)view->total.samples);
 	return budget_error(budget, limit->line,

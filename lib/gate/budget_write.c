@@ -1,6 +1,7 @@
 #include "gate/budget.h"
 
 #include "analyze/diff.h"
+#include "analyze/heap_story.h"
 #include "analyze/label.h"
 #include "analyze/ranking.h"
 #include "base/text.h"
@@ -111,9 +112,9 @@ struct error *budget_write(const struct view *view, size_t top, buffer *out)
 	AUTO_VEC id_vec functions = { 0 };
 
 	if (budget_doubt_functions(view))
-		return error_with_fix(
-			EINVAL, "give the program more work, or sample faster: -F 9999",
-			"too few samples (%" PRIu64 ") to base a budget on", view->total.samples);
+		return error_with_fix(EINVAL, how_to_sample_more(view_metric(view)),
+				      "too few samples (%" PRIu64 ") to base a budget on",
+				      view->total.samples);
 	buffer_printf(out,
 		      "# Limits for: bprof gate --budget THIS-FILE [RECORDING]\n"
 		      "# Edit them freely: see man bprof-budget.\n"

@@ -210,8 +210,9 @@ static const char *describe_suspect(struct sheet *sheet, const struct diff *diff
 	return sheet_print(
 		sheet, "%s grew most, from %s to %s, but %s.", row->name,
 		cost_text(sheet, row->cost[SIDE_BASE]), cost_text(sheet, row->cost[SIDE_HEAD]),
-		row->status == DIFF_UNSURE
-			? "the machine's speed could explain that"
+		row->status == DIFF_UNSURE ? "the machine's speed could explain that"
+		: diff->is_of_heap
+			? "that is within sampling noise: record with --heap=4K, or --heap=1"
 			: "that is within sampling noise: record for longer, or with -F 9999");
 }
 

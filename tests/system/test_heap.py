@@ -273,6 +273,36 @@ def test_diff_and_budget(bprof, build):
     bprof.run("gate", "--budget", "budget", "head", status=1)
 
 
+def verdict_of(bprof, recording, limit):
+    (bprof.folder / "budget").write_text(f"format 1\n{limit}\n")
+    return bprof.run("gate", "--budget", "budget", recording, status=None).returncode
+
+
+@only("user")
+def test_budgets_and_diffs_know_how_sure_the_heaps_figures_are(bprof, build):
+    passes, fails, unsure = 0, 1, 3
+    for name, option, *command in [
+        ("leaky", "--heap=1", build("heap.c"), "api"),
+        ("clean", "--heap=1", build("heap.c"), "peak"),
+        ("coarse", "--heap=64K", build("heap.c"), "peak"),
+        ("small", "--heap=64K", build("heap.c"), "api"),
+        ("blind", "--heap=1", "env", "-i", build("heap.c"), "api"),
+    ]:
+        bprof.run("record", option, "-o", name, *command)
+    leaked = sum(LEAKS.values())
+    assert verdict_of(bprof, "leaky", f"live-bytes <= {leaked} B") == passes
+    assert verdict_of(bprof, "leaky", f"live-bytes <= {leaked - 1} B") == fails
+    assert verdict_of(bprof, "clean", "live-bytes <= 0 B") == passes
+    assert verdict_of(bprof, "blind", "live-bytes <= 0 B") == unsure
+    assert verdict_of(bprof, "coarse", "live-bytes <= 0 B") == unsure
+    assert verdict_of(bprof, "coarse", "live-bytes <= 2 MiB") == passes
+
+    # A block far larger than the interval is no matter of chance, though it is only one sample.
+    assert verdict_of(bprof, "coarse", "peak-bytes <= 2.5 MiB") == fails
+    diff = json.loads(bprof.run("diff", "--json", "small", "coarse").stdout)
+    assert "large" in [row["name"] for row in diff["functions"] if row["significant"]]
+
+
 @only("user")
 def test_the_gate_compares_two_commands(bprof, build):
     base, head = (f"{build('heap.c')} {scene}" for scene in ("api", "peak"))
