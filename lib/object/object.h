@@ -26,6 +26,7 @@ struct symbol {
 	bool is_local;
 	bool is_indirect; /* it is the resolver of an IFUNC */
 	bool is_label;	  /* it has no size, and reaches to the next symbol */
+	bool is_untyped;  /* so it may name data that lies among the code */
 };
 
 struct code_range {

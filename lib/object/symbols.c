@@ -57,7 +57,8 @@ static bool add_table(symbol_vec *symbols, Elf *elf, GElf_Word type)
 					 .name = (const char *)names.at + entry.st_name,
 					 .is_local = GELF_ST_BIND(entry.st_info) == STB_LOCAL,
 					 .is_indirect = kind == STT_GNU_IFUNC,
-					 .is_label = !entry.st_size };
+					 .is_label = !entry.st_size,
+					 .is_untyped = kind == STT_NOTYPE };
 
 		/* Only a full table can be trusted to hold the symbol that ends a label. */
 		if (symbol.end > symbol.start &&
