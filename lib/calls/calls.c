@@ -104,7 +104,8 @@ static struct error *open_source(struct source *source, struct recorder *recorde
 
 	calls->recorder = recorder;
 	calls->coverage = (struct coverage){
-		.sites = { &ingest->binaries, calls->pattern_text ? &calls->pattern : NULL },
+		.sites = { .binaries = &ingest->binaries,
+			   .pattern = calls->pattern_text ? &calls->pattern : NULL },
 		.tasks = &ingest->tasks,
 		.counter = calls->counter,
 		.agents = calls->agents.rows ? &calls->agents : NULL,
