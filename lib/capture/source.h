@@ -14,6 +14,9 @@ struct capture_options;
 struct recorder;
 
 struct source {
+	/* How many files `watch` keeps open for each sampled thread; set by `open`. */
+	size_t files_per_thread;
+
 	/* Before a program is forked: check and amend the options, and set its environment. */
 	struct error *(*prepare)(struct source *source, struct capture_options *options);
 
