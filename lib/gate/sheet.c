@@ -42,6 +42,8 @@ static const char *describe_change(struct sheet *sheet, const struct trial *tria
 
 	if (isnan(change.typical))
 		return sheet_print(sheet, "%s was not measured", metric);
+	if (isinf(change.typical))
+		return sheet_print(sheet, "%s grew from nothing", metric);
 	return sheet_print(sheet, "%s %s (%s); the limit is %+g%%", metric,
 			   sheet_percent(sheet, change.typical),
 			   isfinite(change.low) && isfinite(change.high)

@@ -179,6 +179,8 @@ struct error *trial_run(struct trial *trial)
 	error_free(error);
 	trial->elapsed = sys_now() - trial->began;
 	trial->change = evidence_change(&trial->evidence);
+	if (trial_cost(trial, SIDE_BASE) == 0 && trial_cost(trial, SIDE_HEAD) > 0)
+		trial->change = (struct change){ INFINITY, INFINITY, INFINITY };
 	if (trial->verdict == VERDICT_PASS && (trial->doubt = doubt_pass(trial)))
 		trial->verdict = VERDICT_INCONCLUSIVE;
 	return NULL;

@@ -337,3 +337,10 @@ def test_wrong_usage(bprof):
         assert "takes a size" in bprof.run("record", f"--heap={size}", "true", status=2).stderr
     bprof.refuses("record", "--heap", "-p", os.getpid(), status=2, saying="cannot attach")
     bprof.refuses("record", "--heap", "--raw", "true", status=125, saying="--raw")
+
+
+@only("user")
+def test_a_first_leak_fails_the_gate_without_a_made_up_percentage(bprof, build):
+    sides = ("--base", f"{build('heap.c')} peak", "--head", f"{build('heap.c')} api")
+    done = bprof.run("gate", "--heap=1", "--metric", "live-bytes", *sides, status=1)
+    assert "live-bytes grew from nothing" in done.stdout
