@@ -3,6 +3,7 @@
 #include "calls/held_program.h"
 #include "calls/omissions.h"
 #include "calls/overhead.h"
+#include "calls/static_tls.h"
 #include "calls/tally.h"
 #include "capture/capture.h"
 #include "sys/proc.h"
@@ -65,7 +66,13 @@ static struct error *prepare(struct source *source, struct capture_options *opti
 		return error_with_fix(EINVAL, "use bprof record", "--calls has no live view");
 	calls->options = options;
 	TRY(open_counter(calls, options));
-	return options->command && agent_image().left ? agents_open(&calls->agents) : NULL;
+	if (!options->command || !agent_image().left)
+		return NULL;
+
+	AUTO_FREE char *program = program_find(options->command[0]);
+
+	static_tls_reserve(program);
+	return agents_open(&calls->agents);
 }
 
 static uint32_t add_metrics(struct profile *profile)

@@ -15,8 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* As execvp would find it. To be freed. */
-static char *find_program(const char *command)
+char *program_find(const char *command)
 {
 	const char *path = getenv("PATH") ?: "/bin:/usr/bin";
 
@@ -36,7 +35,7 @@ static char *find_program(const char *command)
 
 bool program_needs_holding(const char *command)
 {
-	AUTO_FREE char *path = find_program(command);
+	AUTO_FREE char *path = program_find(command);
 	AUTO_PTR(object_close) struct object *object = NULL;
 
 	if (error_ignore(object_open(path, &object)))

@@ -22,6 +22,10 @@ static const struct {
 	[OBSTACLE_LOOP] = { "a loop begins at their first instruction",
 			    "build with -fpatchable-function-entry=5; or on x86-64, launch the "
 			    "program with bprof instead of attaching" },
+	[OBSTACLE_TABLE_LOOP] = { "a jump table leads to their first instruction",
+				  "build with -fpatchable-function-entry=5" },
+	[OBSTACLE_MAY_BE_DATA] = { "their symbols have no type, and may be data",
+				   "in assembler, mark a function with .type NAME, %function" },
 	[OBSTACLE_KERNEL] = { "the kernel refused to probe them",
 			      "launch the program with bprof instead of attaching" },
 	[OBSTACLE_OLD_KERNEL] = { "this kernel is too slow with so many probes",
@@ -141,8 +145,7 @@ static void warn_of_modules(const struct coverage *coverage, struct profile *pro
 		"loaded or forked while running, so their first calls may be missing");
 	warn_of(profile, &missed, "calls-missed",
 		"launch that program directly, keep LD_AUDIT and BPROF_CALLS in its environment, "
-		"or "
-		"run bprof with sudo",
+		"or run bprof with sudo",
 		"some process ran these without their patches, so its calls are missing");
 }
 

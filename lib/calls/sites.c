@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "calls/aarch64_code.h"
 #include "calls/x86_code.h"
+#include "calls/x86_inbound.h"
 #include "symbol/demangle.h"
 
 #include <ctype.h>
@@ -108,10 +109,11 @@ static void add_implementations(struct module_sites *in, const struct symbol *sy
 				const char *name)
 {
 	AUTO_VEC u64_vec candidates = { 0 };
+	struct code_range resolver = { symbol->start, symbol->end };
 	size_t before = in->sites.count;
 
 	if (in->object->header.e_machine == EM_X86_64)
-		x86_addresses_taken(in->object, symbol, &candidates);
+		x86_addresses_taken(in->object, resolver, &candidates);
 	vec_each(address, &candidates) {
 		const struct code_range *range = object_frame_range(in->object, *address);
 
@@ -120,7 +122,7 @@ static void add_implementations(struct module_sites *in, const struct symbol *sy
 	}
 	if (in->sites.count > before)
 		return;
-	add_site(in, symbol, name, (struct code_range){ symbol->start, symbol->end });
+	add_site(in, symbol, name, resolver);
 	vec_last(&in->sites)->obstacle = OBSTACLE_UNRESOLVED;
 }
 
@@ -207,6 +209,18 @@ static void read_entries(struct module_sites *in)
 		x86_find_inbound(in);
 }
 
+/* A patch or a uprobe in a table of constants would change what the program computes. */
+static void spare_data(struct module_sites *in)
+{
+	vec_each(site, &in->sites) {
+		const struct symbol *symbol = object_symbol(in->object, site->named_at);
+
+		if (symbol && symbol->is_untyped && !site->is_branched_to &&
+		    !object_frame_range(in->object, site->start))
+			site->obstacle = OBSTACLE_MAY_BE_DATA;
+	}
+}
+
 /* The length of the symbol without what marks a compiler's clone. */
 static size_t original_length(const char *symbol)
 {
@@ -286,6 +300,7 @@ struct module_sites *sites_of(struct sites_table *table, uint32_t module)
 	choose_symbols(table, in);
 	drop_doubles(in);
 	read_entries(in);
+	spare_data(in);
 	give_tags(table, in);
 	return in;
 }

@@ -14,6 +14,8 @@ enum obstacle {
 	OBSTACLE_NO_ROOM,    /* for a patch */
 	OBSTACLE_RELOCATED,  /* the loader changes the code after the patch would */
 	OBSTACLE_LOOP,	     /* a uprobe would take each round for a call */
+	OBSTACLE_TABLE_LOOP, /* so would a patch, if it goes through a jump table */
+	OBSTACLE_MAY_BE_DATA,
 	OBSTACLE_KERNEL,     /* it refused the uprobe */
 	OBSTACLE_OLD_KERNEL, /* it is too slow with so many */
 	OBSTACLE_UNRESOLVED, /* an indirect function whose implementations were not found */
@@ -34,12 +36,14 @@ struct probe_site {
 	bool by_uprobe;
 	uint8_t first_size; /* of the instruction at `address` */
 	bool loops_to_entry;
+	bool is_branched_to;	/* directly, at its entry */
+	bool may_jump_anywhere; /* as through a table */
 };
 
 /* A jump or call that ends inside a counted function; but not a call of that function. */
 struct inbound {
 	uint64_t to;
-	uint64_t from;
+	uint64_t from; /* 0 for a computed jump */
 };
 
 struct module_sites {

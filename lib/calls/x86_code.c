@@ -73,14 +73,18 @@ uint8_t x86_size_at(const struct object *object, uint64_t address)
 	return x86_decode(object, address, &instruction) ? instruction.size : 0;
 }
 
-void x86_addresses_taken(const struct object *object, const struct symbol *function,
-			 u64_vec *addresses)
+bool x86_takes_address(const struct x86_instruction *instruction)
+{
+	return instruction->opcode == LEA && instruction->displacement_at;
+}
+
+void x86_addresses_taken(const struct object *object, struct code_range code, u64_vec *addresses)
 {
 	struct x86_instruction next;
 
-	for (uint64_t at = function->start; at < function->end && x86_decode(object, at, &next);
+	for (uint64_t at = code.start; at < code.end && x86_decode(object, at, &next);
 	     at += next.size)
-		if (next.opcode == LEA && next.displacement_at)
+		if (x86_takes_address(&next))
 			vec_push(addresses, next.target);
 }
 
@@ -104,38 +108,6 @@ uint64_t x86_past_stack_check(const struct object *object, uint64_t start)
 				       (next.bytes[2] & 0xc7) == 0x46;
 	}
 	return start;
-}
-
-static void note_branch(struct module_sites *in, const struct x86_instruction *branch)
-{
-	struct probe_site *site = site_at_or_below(in, branch->target);
-
-	if (!site || branch->target >= site->end ||
-	    (branch->kind == X86_CALL && branch->target == site->address))
-		return;
-	vec_push(&in->inbound, { branch->target, branch->address });
-	site->loops_to_entry |= branch->target == site->address &&
-				branch->address >= site->address && branch->address < site->end;
-}
-
-/* From symbol to symbol, so that code between them is covered and data derails only a little. */
-void x86_find_inbound(struct module_sites *in)
-{
-	const symbol_vec *symbols = &in->object->symbols;
-	struct x86_instruction next;
-
-	vec_each(symbol, symbols) {
-		uint64_t end = symbol == vec_last(symbols) ? symbol->end : symbol[1].start;
-
-		end = MIN(end, symbol->start + object_bytes(in->object, symbol->start).left);
-		for (uint64_t at = symbol->start; at < end; at += next.size) {
-			if (!x86_decode(in->object, at, &next))
-				next.size = 1;
-			else if (next.target && !next.displacement_at)
-				note_branch(in, &next);
-		}
-	}
-	vec_sort_by_key(&in->inbound);
 }
 
 uint64_t x86_called_before(const struct object *object, uint64_t return_address)

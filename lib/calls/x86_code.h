@@ -32,15 +32,14 @@ bool x86_decode(const struct object *object, uint64_t address, struct x86_instru
 /* 0 if the bytes are no instruction. */
 uint8_t x86_size_at(const struct object *object, uint64_t address);
 
-/* Append the addresses that the function loads with lea. */
-void x86_addresses_taken(const struct object *object, const struct symbol *function,
-			 u64_vec *addresses);
+/* Whether it is a lea of its `target`. */
+bool x86_takes_address(const struct x86_instruction *instruction);
+
+/* Append the addresses that the code loads with lea. */
+void x86_addresses_taken(const struct object *object, struct code_range code, u64_vec *addresses);
 
 /* Where a Go function goes on once it has enough stack; `start` if it does not check. */
 uint64_t x86_past_stack_check(const struct object *object, uint64_t start);
-
-/* Fill in `inbound` and each site's loops_to_entry, from all the code of the module. */
-void x86_find_inbound(struct module_sites *in);
 
 /* If a direct call ends at this address, its target; else 0. */
 uint64_t x86_called_before(const struct object *object, uint64_t return_address);

@@ -56,21 +56,9 @@ static bool is_padding(struct object *object, uint64_t start, uint64_t end)
 	return true;
 }
 
-/* Through a table, a jump may go to any instruction. One through the GOT is a tail call. */
-static bool may_jump_anywhere(const struct object *object, const struct probe_site *site)
-{
-	struct x86_instruction next;
-
-	for (uint64_t at = site->address; at < site->end; at += next.size)
-		if (!x86_decode(object, at, &next) ||
-		    (next.kind == X86_INDIRECT_JUMP && !next.displacement_at))
-			return true;
-	return false;
-}
-
 /*
  * A jump into moved code has to move with it. How far that takes, given that all up to `end`
- * moves; 0 if such a jump lies in another function.
+ * moves; 0 if such a jump lies in another function, or goes through a table.
  */
 static uint64_t reach_of_jumps(const struct module_sites *in, const struct probe_site *site,
 			       uint64_t end)
@@ -115,7 +103,7 @@ static bool can_move(const struct patcher *patcher, const struct probe_site *sit
 			return false;
 		has_other_ways_in |= each != last && !goes_on(each);
 	}
-	if (has_other_ways_in && may_jump_anywhere(patcher->in->object, site))
+	if (has_other_ways_in && site->may_jump_anywhere)
 		return false;
 	return end_of(last) >= site->address + patch_size ||
 	       (!goes_on(last) &&

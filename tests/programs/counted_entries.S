@@ -74,6 +74,66 @@ FUNCTION(with_live_state)
 	ret
 END(with_live_state)
 
+/* Each goes round as often as its argument says. */
+	.balign 16
+	.skip 16, 0xcc
+FUNCTION(switch_to_first_bytes)
+	xor %eax, %eax
+1:	inc %eax
+	lea offsets(%rip), %rdx
+	xor %ecx, %ecx
+	dec %edi
+	setz %cl
+	movslq (%rdx, %rcx, 4), %rcx
+	add %rdx, %rcx
+	jmp *%rcx
+2:	ret
+END(switch_to_first_bytes)
+	.section .rodata
+offsets: .long 1b - offsets, 2b - offsets
+
+	.text
+	.balign 16
+	.skip 16, 0xcc
+FUNCTION(goto_in_first_bytes)
+	xor %eax, %eax
+1:	inc %eax
+	lea labels(%rip), %rdx
+	xor %ecx, %ecx
+	dec %edi
+	setz %cl
+	jmp *(%rdx, %rcx, 8)
+2:	ret
+END(goto_in_first_bytes)
+	.data
+	.balign 8
+labels:	.quad 1b, 2b
+
+	.text
+	.balign 16
+FUNCTION(switch_to_entry)
+1:	lea to_entry(%rip), %rdx
+	xor %ecx, %ecx
+	dec %edi
+	setz %cl
+	movslq (%rdx, %rcx, 4), %rcx
+	add %rdx, %rcx
+	jmp *%rcx
+2:	ret
+END(switch_to_entry)
+	.section .rodata
+to_entry: .long 1b - to_entry, 2b - to_entry
+
+	.text
+	.balign 16
+data_bytes:
+	.long 0x90909090, 0x90909090
+
+	.balign 16
+FUNCTION(neighbour)
+	ret
+END(neighbour)
+
 /* One byte, between two neighbours. */
 FUNCTION(cramped)
 	ret
@@ -96,6 +156,14 @@ FUNCTION(main)
 	mov $1, %edi
 	EXPECT_55(branch_first)
 	EXPECT_55(falls_through)
+	mov $55, %edi
+	EXPECT_55(switch_to_first_bytes)
+	mov $55, %edi
+	EXPECT_55(goto_in_first_bytes)
+	mov $55, %edi
+	call switch_to_entry
+	cmpl $0x90909090, data_bytes(%rip)
+	jne 2f
 	dec %ebx
 	jnz 1b
 2:	mov %ebx, %eax

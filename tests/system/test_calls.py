@@ -165,12 +165,25 @@ def test_awkward_first_bytes(bprof, build):
     )
     names = "tiny loop_at_entry loop_in_first_bytes call_in_first_bytes call_first reads_data"
     names += " branch_first no_size falls_through with_live_state"
+    names += " switch_to_first_bytes goto_in_first_bytes"
     found = counts(recording)
-    assert [found.get(name) for name in names.split()] == [100] * 10
-    if "cramped" in found:
-        assert bprof.is_root and found["cramped"] == 100
-    else:
-        assert recording.warnings()["calls-unprobed"]["message"].endswith(": cramped")
+    assert {name: found.get(name) for name in names.split()} == dict.fromkeys(names.split(), 100)
+    warnings = recording.json()["warnings"]
+    unprobed = {w["message"].split(": ")[-1] for w in warnings if w["code"] == "calls-unprobed"}
+    assert unprobed - {"cramped"} == {"switch_to_entry", "data_bytes"}
+    assert found.get("cramped") == (None if "cramped" in unprobed else 100)
+
+
+@only("sanitized")
+@pytest.mark.parametrize(("size", "launcher"), [(100_000, ()), (3000, ("env",))])
+def test_a_library_with_much_static_thread_local_storage(bprof, size, launcher):
+    model = '__attribute__((tls_model("initial-exec")))'
+    library = f"__thread char big[{size}] {model}; int get(void) {{ return big[9]; }}"
+    (bprof.folder / "big.c").write_text(library)
+    (bprof.folder / "main.c").write_text("int get(void); int main(void) { return get(); }")
+    shell("gcc", "-shared", "-fPIC", "big.c", "-o", "libbig.so", cwd=bprof.folder)
+    shell("gcc", "main.c", "-L.", "-lbig", "-Wl,-rpath,$ORIGIN", cwd=bprof.folder)
+    assert counts(bprof.record("--calls", *launcher, "./a.out")) == {"main": 1, "get": 1}
 
 
 def test_exceptions_and_panics_pass_through(bprof, build):
