@@ -159,12 +159,21 @@ static void warn_of_children(struct recorder *recorder, const struct targets *ta
 			     "process %d had children already, and they were not sampled", pid);
 }
 
-/* The first event matters most, then its companions, then counters, then the choice of copy sizes.
- */
+/* The descriptors that the sampler and the counters may share. */
+static size_t room_for_events(const struct recorder *recorder, size_t threads, size_t limit)
+{
+	size_t taken = SPARE_DESCRIPTORS + recorder->sampler.rings.rings.count;
+
+	vec_each(source, &recorder->sources)
+		taken += threads * (*source)->files_per_thread;
+	return limit - MIN(limit, taken);
+}
+
+/* Gives up the choice of copy sizes, then counters, then the first event's companions. */
 static void economise(struct recorder *recorder, size_t threads)
 {
 	size_t limit = sys_raise_file_limit(), counters = counters_per_thread(&recorder->counters);
-	size_t room = limit - MIN(limit, SPARE_DESCRIPTORS + recorder->sampler.rings.rings.count);
+	size_t room = room_for_events(recorder, threads, limit);
 
 	if (threads * (sampler_per_thread(&recorder->sampler) + counters) >
 	    MIN(room, MOST_SWITCHED_EVENTS))

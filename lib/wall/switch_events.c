@@ -54,6 +54,11 @@ struct error *switch_events_add(struct switch_events *events, struct subject sub
 	return events->probe && is_thread ? attach_probe(events, subject, -1, watch) : NULL;
 }
 
+size_t switch_events_per_thread(const struct switch_events *events)
+{
+	return events->rings->cpus.count + (events->probe != NULL);
+}
+
 void switch_events_close(struct switch_events *events)
 {
 	vec_each(fd, &events->fds)

@@ -16,6 +16,7 @@ struct switch_events {
  */
 MUST_CHECK struct error *switch_events_add(struct switch_events *events, struct subject subject,
 					   unsigned watch);
+size_t switch_events_per_thread(const struct switch_events *events);
 void switch_events_close(struct switch_events *events);
 
 /* The kernel tells of a loss only with the ring's next record, which may be long in coming. */

@@ -77,6 +77,7 @@ static struct error *open_source(struct source *source, struct recorder *recorde
 	/* Who may not sample the kernel may not load BPF either, and trying takes a while. */
 	if (wall->may_use_bpf && !clock->kernel_hidden)
 		error_free(switch_probe_open(&wall->events.probe));
+	source->files_per_thread = switch_events_per_thread(&wall->events);
 	wall->waiters = (struct waiters){
 		.recorder = recorder,
 		.books = { .profile = profile,
