@@ -1,4 +1,4 @@
-/* What a view of wall time says: how much was waiting, for what and where, and who was idle. */
+/* What a view of wall time says: how much was waiting, for what and where. */
 #pragma once
 
 #include "analyze/view.h"
@@ -33,14 +33,3 @@ void waits_free(struct waits *waits);
 /* One word, as in JSON; and what it covers. */
 const char *wait_reason_word(enum frame_mark reason);
 const char *wait_reason_meaning(enum frame_mark reason);
-
-/* Threads of a pool, which hardly ran and spent their time waiting for work at one place. */
-struct idlers {
-	id_vec threads;
-	struct view view; /* of those threads alone */
-	struct view rest;
-};
-
-/* It takes two at one place, and some other thread. A program's main thread is never one. */
-void find_idlers(const struct view *view, struct idlers *idlers);
-void idlers_free(struct idlers *idlers);

@@ -86,7 +86,7 @@ void overview_of_idlers(const struct report *report, const struct idlers *idlers
 	AUTO_BUFFER buffer line = { 0 };
 
 	find_waits(&idlers->view, &waits);
-	buffer_printf(&line, "%s threads did little but wait, %s in all",
+	buffer_printf(&line, "%s threads seem to have waited for work, %s in all",
 		      label_count(idlers->threads.count).text,
 		      label_duration(idlers->view.total.value).text);
 	for (size_t i = 0; i < MIN(waits.places.count, MOST_IDLE_PLACES); i++) {
@@ -98,7 +98,7 @@ void overview_of_idlers(const struct report *report, const struct idlers *idlers
 				      label_share(place->value, idlers->view.total.value).text,
 				      wait_reason_word(place->reason), where);
 	}
-	buffer_puts(&line, ". This summary leaves them out; --view waits and the others do not.");
+	buffer_puts(&line, ". This summary leaves that out; --view waits and the others do not.");
 	layout_paragraph(report->out, report->options, STYLE_BOLD,
 			 "Idle:     ", buffer_string(&line));
 	layout_end_line(report->out);

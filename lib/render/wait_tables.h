@@ -1,6 +1,7 @@
 /* What a report says of waiting. */
 #pragma once
 
+#include "analyze/idlers.h"
 #include "analyze/waits.h"
 #include "base/json.h"
 #include "render/report.h"

@@ -1,6 +1,7 @@
 """--wall, against what each thread measured of itself: its clocks and its schedstat."""
 
 import json
+import os
 import signal
 import subprocess
 from dataclasses import dataclass
@@ -71,12 +72,13 @@ def test_work_and_sleep_beside_an_idle_pool(bprof, build):
     assert main.ending_in("[wait: sleep]").total() <= split.blocked + error + SLACK
 
     # The pool is in the totals and the threads view, and only named in the summary.
+    pool = recording.stacks().through("idle").ending_in("[wait: lock]").total()
     assert len(report["waits"]["idle"]["tids"]) == 12
-    assert report["waits"]["idle"]["total"] == report["total"] - main.total()
+    assert 0.75 * pool <= report["waits"]["idle"]["total"] <= pool
     assert len(recording.json("--view", "threads")["threads"]) == 13
     idle, tables = recording.text().split("Thread time")
     assert "12 threads" in idle and "lock in idle (waits.c:" in " ".join(idle.split())
-    assert " idle " not in tables and "nanosleep(" in tables
+    assert "lock     idle" not in tables and "nanosleep(" in tables
     assert f"sleep    rest (waits.c:{line_of('waits.c', 'nanosleep(')})" in tables
     assert "lock     idle" in recording.text("--view", "waits")
 
@@ -177,6 +179,19 @@ def test_threads_asleep_from_before_the_attach_to_after_it(bprof, build):
     assert stacks.through("idle", "[wait: lock]").total() == pytest.approx(wall, rel=1e-3)
     assert bprof.record("--wall", "-t", target.pid, "-d", 0.05).stacks().share("receive") == 1
     assert bprof.finish(target).returncode == 0
+
+
+@only("root")
+def test_attach_leaves_descriptors_for_the_switch_events(bprof, build):
+    """At some limit the counters fit beside the sampler, but not beside both."""
+    target = bprof.target(build("tasks.c"), "waiting-crowd", 60, 0)
+    least = 40 + (os.cpu_count() + 1) + 61 * (3 * os.cpu_count() + 1)
+    for limit in (least, least + 61 * os.cpu_count()):
+        under = ("prlimit", f"--nofile={limit}")
+        options = ("--wall", "-e", "cpu-clock", "-d", 0.02)
+        recording = bprof.record(*options, "-p", target.pid, under=under)
+        assert len(recording.json("--view", "threads", "--top", 0)["threads"]) == 61
+    bprof.finish(target, stdin="\n")
 
 
 @only("user")
