@@ -69,8 +69,7 @@ void look_at_thread(pid_t tid, size_t depth, struct look *look)
 	} else if (text && parse_stop_point(text, &look->point)) {
 		look->result = LOOK_BLOCKED;
 		copy_stack(tid, &look->point, depth, &look->snapshot);
-		look->point.is_halted =
-			look->point.call < 0 && tolower(state_letter(tid, &file)) == 't';
+		look->point.is_halted = tolower(state_letter(tid, &file)) == 't';
 	}
 	look->ended = sys_now();
 }

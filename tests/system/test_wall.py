@@ -182,6 +182,18 @@ def test_threads_asleep_from_before_the_attach_to_after_it(bprof, build):
 
 
 @only("root")
+def test_a_thread_stopped_in_a_call_is_not_waiting_for_that(bprof):
+    target = bprof.target("sh", "-c", "echo; exec sleep 60")
+    stat = Path(f"/proc/{target.pid}/stat")
+    wait_until(lambda: "(sleep) S " in stat.read_text())
+    target.send_signal(signal.SIGSTOP)
+    wait_until(lambda: ") T " in stat.read_text())
+    report = bprof.record("--wall", "-p", target.pid, "-d", 0.05).json()
+    target.kill()
+    assert report["waits"]["states"]["other"] == report["total"] > 0
+
+
+@only("root")
 def test_attach_leaves_descriptors_for_the_switch_events(bprof, build):
     """At some limit the counters fit beside the sampler, but not beside both."""
     target = bprof.target(build("tasks.c"), "waiting-crowd", 60, 0)
