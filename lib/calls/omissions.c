@@ -26,6 +26,8 @@ static const struct {
 				  "build with -fpatchable-function-entry=5" },
 	[OBSTACLE_MAY_BE_DATA] = { "their symbols have no type, and may be data",
 				   "in assembler, mark a function with .type NAME, %function" },
+	[OBSTACLE_BARE_GO] = { "Go's runtime leaves them no stack for a patch",
+			       "run bprof with sudo" },
 	[OBSTACLE_KERNEL] = { "the kernel refused to probe them",
 			      "launch the program with bprof instead of attaching" },
 	[OBSTACLE_OLD_KERNEL] = { "this kernel is too slow with so many probes",

@@ -16,6 +16,7 @@ enum obstacle {
 	OBSTACLE_LOOP,	     /* a uprobe would take each round for a call */
 	OBSTACLE_TABLE_LOOP, /* so would a patch, if it goes through a jump table */
 	OBSTACLE_MAY_BE_DATA,
+	OBSTACLE_BARE_GO,
 	OBSTACLE_KERNEL,     /* it refused the uprobe */
 	OBSTACLE_OLD_KERNEL, /* it is too slow with so many */
 	OBSTACLE_UNRESOLVED, /* an indirect function whose implementations were not found */

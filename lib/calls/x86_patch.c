@@ -1,5 +1,6 @@
 #include "calls/x86_patch.h"
 
+#include "base/text.h"
 #include "calls/x86_code.h"
 
 enum {
@@ -296,6 +297,19 @@ static bool has_text_relocations(const struct object *object)
 	return false;
 }
 
+/*
+ * What Go's runtime does without a stack check may leave no stack for the agent, and goroutines
+ * return into the second byte of runtime.goexit.
+ */
+static bool is_bare_go(const struct probe_site *site)
+{
+	static const char *const packages[] = { "runtime.", "runtime/", "syscall.", "internal/",
+						NULL };
+
+	return site->tag.stack_moves && site->address == site->start &&
+	       starts_with_any(site->symbol, packages);
+}
+
 void x86_make_patches(struct module_sites *in, uint64_t bias, uint64_t area, struct patches *out)
 {
 	struct patcher patcher = { .in = in, .out = out, .bias = bias, .area = area };
@@ -308,6 +322,8 @@ void x86_make_patches(struct module_sites *in, uint64_t bias, uint64_t area, str
 			continue;
 		if (is_relocated)
 			site->obstacle = OBSTACLE_RELOCATED;
+		else if (is_bare_go(site))
+			site->obstacle = OBSTACLE_BARE_GO;
 		else
 			patch_site(&patcher, site);
 	}

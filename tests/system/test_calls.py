@@ -205,6 +205,14 @@ def test_a_go_prologue_that_runs_again_is_no_call(bprof, build):
     assert (descend["calls"], descend["primitive_calls"]) == (4000, 4)
 
 
+@only("user")
+def test_go_survives_a_pattern_that_matches_its_runtime(bprof, build):
+    recording = bprof.record("--calls=.", build("counted_go"))
+    assert "1998000\n" in recording.done.stderr
+    assert counts(recording)["main.descend"] == 4000
+    assert counts(recording)["runtime.mallocgc"] > 0
+
+
 def test_clones_indirect_functions_and_inlining(bprof, build):
     program = build("counted_library.c", "-O3", "-fno-builtin")
     assert "cloned.constprop" in shell("nm", program)
