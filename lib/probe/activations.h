@@ -12,6 +12,18 @@
 
 #define INLINED static inline __attribute__((always_inline))
 
+/*
+ * The verifier checks a global function once, by itself, and takes its pointers for possibly NULL.
+ * Inlined one after another, the loops are too much for that of Linux 6.1.
+ */
+#ifdef __bpf__
+#define LOOPING __attribute__((noinline))
+#define UNPROVEN(pointer) (!(pointer))
+#else
+#define LOOPING INLINED
+#define UNPROVEN(pointer) 0
+#endif
+
 enum {
 	MOST_ACTIVATIONS = 128, /* a power of two; BPF gets no more than 8 KB for a task */
 	CALLER_SEARCH_DEPTH = 4,
@@ -64,8 +76,10 @@ INLINED int jumps_to_clone(const struct activation *earlier, const struct activa
 }
 
 /* Forget the calls whose frames this one takes the place of. False if it only continues one. */
-INLINED int drop_deeper(struct activations *stack, const struct activation *call)
+LOOPING int drop_deeper(struct activations *stack, const struct activation *call)
 {
+	if (UNPROVEN(stack) || UNPROVEN(call))
+		return 1;
 	for (int i = 0; i < MOST_ACTIVATIONS && stack->depth; i++) {
 		if (innermost(stack)->slot > call->slot)
 			break;
@@ -76,14 +90,15 @@ INLINED int drop_deeper(struct activations *stack, const struct activation *call
 	return 1;
 }
 
-/* Calls that have returned may lie above the stack pointer too. Returns the caller, if known. */
-INLINED const struct activation *drop_returned(struct activations *stack,
-					       const struct activation *call)
+/* Calls that have returned may lie above the stack pointer too. True if the caller is innermost. */
+LOOPING int drop_returned(struct activations *stack, const struct activation *call)
 {
+	if (UNPROVEN(stack) || UNPROVEN(call))
+		return 0;
 	for (__u64 i = 0; i < CALLER_SEARCH_DEPTH && i < stack->depth; i++) {
 		if (was_called_by(call, activation_at(stack, stack->depth - 1 - i))) {
 			stack->depth -= i;
-			return innermost(stack);
+			return 1;
 		}
 	}
 	for (int i = 0; i < MOST_ACTIVATIONS && stack->depth; i++) {
@@ -100,11 +115,13 @@ INLINED __u64 filter_bit(union site_tag tag)
 }
 
 /* In doubt, *suspect is the outermost of the function's calls that may be running. */
-INLINED enum call_kind look_for_recursion(struct activations *stack, const struct activation *call,
+LOOPING enum call_kind look_for_recursion(struct activations *stack, const struct activation *call,
 					  struct activation *suspect)
 {
 	enum call_kind kind = CALL_PRIMITIVE;
 
+	if (UNPROVEN(stack) || UNPROVEN(call) || UNPROVEN(suspect))
+		return kind;
 	for (__u64 i = 0; i < MOST_ACTIVATIONS && i < stack->depth; i++) {
 		const struct activation *outer = activation_at(stack, stack->depth - 1 - i);
 
@@ -130,7 +147,7 @@ INLINED enum call_kind activations_enter(struct activations *stack, struct activ
 	if (!drop_deeper(stack, call))
 		return CALL_CONTINUED;
 
-	const struct activation *caller = drop_returned(stack, call);
+	const struct activation *caller = drop_returned(stack, call) ? innermost(stack) : 0;
 
 	if (call->tag.is_remainder && caller && caller->tag.function == call->tag.function &&
 	    !caller->tag.is_remainder)
