@@ -8,6 +8,7 @@
 
 static const char *kind;
 static long size, milliseconds;
+static volatile int wakes_parent;
 
 NAMED void work(void)
 {
@@ -55,6 +56,8 @@ NAMED void huge_frame(void (*callee)(void))
 
 NAMED void work_for_a(void)
 {
+	if (wakes_parent)
+		wakes_parent = kill(getppid(), SIGCONT);
 	count_to(size);
 }
 
@@ -75,19 +78,19 @@ NAMED void caller_b(void)
 	NO_TAIL_CALL();
 }
 
-/* A long time under one caller, but for one call under the other while the parent is stopped. */
+/*
+ * A long time under one caller, but for one call under the other while the parent is stopped.
+ * A system call between the calls would be where the parent gets the CPU, and sees neither.
+ */
 NAMED void interlude(void)
 {
-	long end = thread_microseconds() + 1000 * milliseconds, middle = end - 500 * milliseconds;
+	for (volatile int call = 0; call < 70; call++) {
+		void (*volatile caller)(void) = call == 35 ? caller_b : caller_a;
 
-	for (int stopped_for = 0; thread_microseconds() < end || stopped_for < 5;) {
-		if (thread_microseconds() > middle && !stopped_for++) {
+		if (call == 35)
 			kill(getppid(), SIGSTOP);
-			caller_b();
-		}
-		caller_a();
-		if (stopped_for == 5)
-			kill(getppid(), SIGCONT);
+		wakes_parent = call == 40;
+		caller();
 	}
 }
 

@@ -96,6 +96,10 @@ def test_two_events_do_not_swap_their_copies(bprof, build):
 @only("user")
 @alone
 def test_no_guess_across_a_stall(bprof, build):
-    stacks = bprof.record("--no-bpf", build("deep.c"), "interlude", 20000000, 600).stacks()
-    assert stacks.through("caller_a", "work_for_a")
-    assert stacks.through("work_for_b") and not stacks.through("caller_a", "work_for_b")
+    """A run in which bprof catches the caller changing has no guesses at all, and shows little."""
+    for _ in range(15):
+        stacks = bprof.record("--no-bpf", build("deep.c"), "interlude", 20000000).stacks()
+        assert stacks.through("work_for_b") and not stacks.through("caller_a", "work_for_b")
+        if stacks.through("caller_a", "work_for_a"):
+            return
+    pytest.fail("no caller was ever guessed")

@@ -78,6 +78,7 @@ def test_set_id_program(bprof, build):
         assert "set-id" in bprof.record(*command).warnings()["detached-at-exec"]["message"]
 
 
+@alone
 def test_attach_leaves_the_process_running(bprof, build):
     target = bprof.target(build("tasks.c"), "named", 2, 60000)
     recording = bprof.record("-p", target.pid, "-d", 0.4)
@@ -88,6 +89,7 @@ def test_attach_leaves_the_process_running(bprof, build):
     assert report["times"]["user"] > 0.1
 
 
+@alone
 def test_attach_to_one_thread(bprof, build):
     target = bprof.target(build("tasks.c"), "named", 2, 60000)
     tid = max(int(name) for name in os.listdir(f"/proc/{target.pid}/task"))
@@ -117,6 +119,7 @@ def test_threads_born_during_an_attach_are_sampled_once(bprof, build):
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
+@alone
 def test_attach_when_the_leader_exits(bprof, build, when):
     target = bprof.target(build("tasks.c"), "leader-exit", 1, 60000)
     if when == "before":

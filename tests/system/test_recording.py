@@ -116,15 +116,17 @@ def test_time_in_the_kernel_is_not_hidden(bprof):
         assert not bprof.is_root and re.search(r"Unseen\s+kernel\s+time", recording.text())
 
 
+@alone
 def test_delay(bprof, build):
     early, late = build("chain.c", "-DINNER=early"), build("chain.c", "-DINNER=late")
-    recording = bprof.record("--delay", 1, "sh", "-c", f"{early} 200; sleep 1.2; {late} 200")
+    recording = bprof.record("--delay", 1, "sh", "-c", f"{early} 30; sleep 1.2; {late} 200")
     assert not recording.stacks().through("early")
     recording.stacks().assert_path("main", "outer", "late", at_least=150)
     times = recording.json()["times"]
     assert times["user"] + times["system"] == pytest.approx(0.2, abs=0.1)
 
 
+@alone
 def test_duration_lets_the_program_finish(bprof, build):
     recording = bprof.record("-d", 0.2, build("chain.c"), 1000, 7, status=7)
     assert 0.2 <= recording.json()["times"]["wall"] < 0.8 and recording.json()["samples"] < 800

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import Recording, line_of, need, only, shell, wait_until
+from support import Recording, alone, line_of, need, only, shell, wait_until
 
 
 @pytest.mark.parametrize(
@@ -111,6 +111,7 @@ def test_library_truncated_while_recording(bprof, build):
 
 
 @pytest.mark.parametrize("how", ["deleted", "memfd"])
+@alone
 def test_library_without_a_file(bprof, build, how):
     library = build.library(to=bprof.folder / "libchain.so")
     target = bprof.target(build("loader.c"), how, 1, library, 60000)

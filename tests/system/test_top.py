@@ -215,7 +215,18 @@ def test_stacks_stay_right_while_old_ones_are_forgotten(bprof, build):
 @only("sanitized")
 def test_plain_refreshes_lose_no_sample(bprof, build):
     command = ("sh", "-c", f"{build('faults.c')}; read line; {build('faults.c')}")
-    options = ("-e", "page-faults", "-c", 1, "--call-graph", "none", "--window", 0, "--focus", "many")
+    options = (
+        "-e",
+        "page-faults",
+        "-c",
+        1,
+        "--call-graph",
+        "none",
+        "--window",
+        0,
+        "--focus",
+        "many",
+    )
     process = bprof.start(*QUICK, *options, "--", *command)
     wait_until(lambda: re.search(" 300 .* many", process.stdout.readline()))
     process.stdin.close()
