@@ -27,6 +27,7 @@ PROGRAMS = {
     "regions": f"regions.c {LIBRARY}",
     "heap": f"heap.c {OMIT} {SIGN}",
     "counted": "counted.S -nostdlib -static",
+    "counted_calls": f"counted_calls.c {SIGN}",
     "shares": f"shares.c {OMIT}",
     "chain": f"chain.c -static {SIGN}",
     "unwinding-omit": f"unwinding.c {OMIT}",
@@ -129,6 +130,7 @@ step all stacks --no-bpf -a -e cycles:u -c 100003 \
     sh -c "taskset -c 1 chain 10 & taskset -c 0 deep-omit recursion 3 10; wait"
 chmod +t /tmp
 step heap stacks --heap=1 heap api
+step calls report --calls counted_calls
 step end true
 """
 
@@ -423,3 +425,9 @@ def test_allocations_have_whole_stacks(guest):
     stacks = guest["heap"].stacks()
     stacks.assert_path("main", "leaks")
     assert stacks.total() == 26_101 and stacks.whole() == stacks
+
+
+def test_uprobes_count_calls_on_debians_kernel(guest):
+    found = by_name(guest["calls"].json()["functions"])
+    counts = [(found[name]["calls"], found[name]["primitive_calls"]) for name in ("leaf", "ping")]
+    assert counts == [(4000, 4000), (60, 10)]
