@@ -7,7 +7,8 @@ BUILD ?= build
 BPF_CC ?= clang
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 60
-TEST_JOBS ?= 2
+# Tests at a time. With 2 they take two thirds as long, but now and then one starves another.
+TEST_JOBS ?= 0
 
 CFLAGS ?= -O2 -g
 # Empty it if a newer compiler finds something new to say.

@@ -26,7 +26,7 @@ def stage():
 
 @pytest.fixture(autouse=True)
 def turn(request):
-    """Tests run side by side, except those marked `alone`, which wait at the door."""
+    """Where tests run side by side, those marked `alone` wait at the door."""
     with open(BUILD / "door.lock", "w") as door, open(BUILD / "room.lock", "w") as room:
         fcntl.flock(door, fcntl.LOCK_EX)
         is_alone = request.node.get_closest_marker("alone")

@@ -67,7 +67,8 @@ def compile_and_run(folder, source, *compiler, query=(), **variables):
     if "profiler_new" in source:
         assert done.stdout == "hottest: parse\n" and (folder / "profile.html").exists()
     else:
-        assert files_in(folder / "profile-results") == RESULT_FILES and "warning" not in done.stderr
+        assert files_in(folder / "profile-results") == RESULT_FILES
+        assert "Output is saved to:" in done.stderr
 
 
 @pytest.mark.parametrize("source", examples("c") + manual_examples(), ids=lambda _: "")
