@@ -31,6 +31,11 @@ def need(*tools):
             pytest.skip(f"{tool} is not installed")
 
 
+def need_breakpoints():
+    if not Path("/sys/bus/event_source/devices/breakpoint").exists():
+        pytest.skip("this kernel has no hardware breakpoints")
+
+
 def shell(*command, **options):
     need(command[0])
     done = subprocess.run(

@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 import test_processes
-from support import need, only, shell
+from support import need, need_breakpoints, only, shell
 
 cgroup = test_processes.cgroup
 WITH_TRACEFS = ["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; "$@"', "-"]
@@ -29,8 +29,7 @@ class Counted:
 
 @pytest.fixture
 def counted(build):
-    if not os.path.exists("/sys/bus/event_source/devices/breakpoint"):
-        pytest.skip("this kernel has no hardware breakpoints")
+    need_breakpoints()
     return Counted(build)
 
 

@@ -6,16 +6,28 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import Recording, alone, line_of, need, only, shell, wait_until
+from support import Recording, alone, line_of, need, need_breakpoints, only, shell, wait_until
 
 
 @pytest.mark.parametrize(
     "flags", ["", "-fcf-protection -Wl,-z,ibtplt", "-fuse-ld=mold", "-fuse-ld=lld", "-Wl,-z,now"]
 )
+@only("sanitized")
 def test_plt_stub(bprof, build, flags):
+    """By a breakpoint: on some processors no timer interrupt ever lands in a stub."""
     need("mold", "ld.lld")
-    stacks = bprof.record("-F", 2999, build("unwinding.c", *flags.split()), "plt", 400).stacks()
-    stacks.assert_path("main", "call_library", "getpagesize@plt", at_least=1)
+    need_breakpoints()
+    program = build("stub.c", "-pie", *flags.split())
+    (stub,) = re.findall(r"call +(\w+) <getuid", shell("objdump", "-d", program))
+    target = bprof.target(program)
+    base = Path(f"/proc/{target.pid}/maps").read_text().split("-")[0]
+    event = f"mem:{int(base, 16) + int(stub, 16):#x}:x"
+    recorder = bprof.start_recording("-e", event, "-c", 1, "-p", target.pid)
+    bprof.finish(target, stdin="\n")
+    bprof.finish(recorder)
+    stacks = Recording(bprof).stacks()
+    stacks.assert_path("main", "call_library", "getuid@plt")
+    assert stacks.ending_in("getuid@plt").total() == stacks.total() == 100
 
 
 def test_stripped_function_has_one_row(bprof, build):
