@@ -91,3 +91,15 @@ void arena_free(struct arena *arena)
 	}
 	*arena = (struct arena){ 0 };
 }
+
+void arena_absorb(struct arena *arena, struct arena *other)
+{
+	while (other->blocks) {
+		struct arena_block *block = other->blocks;
+
+		other->blocks = block->older;
+		block->older = arena->blocks;
+		arena->blocks = block;
+	}
+	*other = (struct arena){ 0 };
+}

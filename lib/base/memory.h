@@ -45,3 +45,6 @@ struct arena {
 void *arena_alloc(struct arena *arena, size_t size);
 const char *arena_string(struct arena *arena, const char *text);
 void arena_free(struct arena *arena);
+
+/* Take over all that `other` holds, leaving it empty. */
+void arena_absorb(struct arena *arena, struct arena *other);
