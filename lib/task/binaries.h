@@ -29,6 +29,9 @@ struct binaries {
 	char *(*name_kernel_address)(void *context, uint64_t address);
 	void *kernel_context;
 
+	/* Gives locations to the frames in code made at run time, if set. */
+	void (*name_generated_code)(struct binaries *binaries);
+
 	VEC(struct binary) by_module;
 	struct map by_path; /* the latest module for each */
 };
