@@ -1,8 +1,5 @@
 VERSION := 0.1.0
 
-PREFIX ?= /usr/local
-BINDIR ?= $(PREFIX)/bin
-MANDIR ?= $(PREFIX)/share/man
 BUILD ?= build
 BPF_CC ?= clang
 PYTHON ?= /usr/bin/python3
@@ -16,32 +13,33 @@ WERROR ?= -Werror
 
 LANGUAGE := -std=gnu17 -D_GNU_SOURCE -DBPROF_VERSION='"$(VERSION)"' -Ilib -Iinclude
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
-LIBRARIES := -ldw -lelf -lzstd -ldeflate -llzma -lxxhash -lbpf -lZydis -liberty -lncursesw -lm -pthread
-BPF_LANGUAGE := -target bpf -Ilib -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+BPF_LANGUAGE := -target bpf -Ilib -idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
 PYTEST := BPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
+include mk/libraries.mk
+
 BPF_SOURCES := $(wildcard lib/*/*.bpf.c)
-LIB_SOURCES := $(filter-out $(BPF_SOURCES) lib/client/%,$(wildcard lib/*/*.c))
+LIB_SOURCES := $(filter-out $(BPF_SOURCES) $(UNUSED_SOURCES) lib/client/%,$(wildcard lib/*/*.c))
 CMD_SOURCES := $(wildcard cmd/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) $(BPF_SOURCES))
-MAN_PAGES := $(wildcard man/*.[1-9])
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 FUZZERS := $(FUZZ_SOURCES:%.c=$(BUILD)/%)
 
-.PHONY: all unit-tests fuzz-targets sanitized fuzzers check fuzz lint format install uninstall clean
+.PHONY: all unit-tests fuzz-targets sanitized fuzzers check fuzz lint format clean
+.DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY: $(OBJECTS)
 
 all: $(BUILD)/bprof
 
-$(BUILD)/%.o: %.c Makefile
+$(BUILD)/%.o: %.c Makefile | $(CHOICE)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -Wa,-I$(BUILD)/lib -Wa,-Ilib -MMD -MP -c -o $@ $<
 
-$(BUILD)/%.bpf.o: %.bpf.c Makefile
+$(BUILD)/%.bpf.o: %.bpf.c Makefile | $(CHOICE)
 	@mkdir -p $(@D)
 	$(BPF_CC) $(BPF_LANGUAGE) -Wall -Wextra $(WERROR) -O2 -g -MMD -MP -c -o $@ $<
 
@@ -83,18 +81,8 @@ lint:
 format:
 	scripts/lint --fix
 
-install: all
-	install -D -m 755 $(BUILD)/bprof '$(DESTDIR)$(BINDIR)/bprof'
-	for page in $(notdir $(MAN_PAGES)); do \
-		install -D -m 644 man/$$page '$(DESTDIR)$(MANDIR)'/man$${page##*.}/$$page || exit; \
-	done
-
-uninstall:
-	rm -f '$(DESTDIR)$(BINDIR)/bprof'
-	for page in $(notdir $(MAN_PAGES)); do rm -f '$(DESTDIR)$(MANDIR)'/man$${page##*.}/$$page; done
-
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard mk/*.mk)
+include $(filter-out mk/libraries.mk,$(wildcard mk/*.mk))
 -include $(OBJECTS:.o=.d)

@@ -14,3 +14,9 @@ extern const struct command diff_command;
 extern const struct command gate_command;
 extern const struct command doctor_command;
 extern const struct command serve_command;
+
+/* All of them, ending with NULL. */
+extern const struct command *const commands[];
+
+/* NULL if there is none of that name. */
+const struct command *command_find(const char *name);

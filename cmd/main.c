@@ -16,6 +16,8 @@
  * serve:    the other end of client (the C library): capture (marks, regions), serve, results
  */
 #include "commands.h"
+#include "completion.h"
+#include "help.h"
 #include "terminal.h"
 
 #include <fcntl.h>
@@ -23,10 +25,11 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {
+const struct command *const commands[] = {
 	&run_command,  &record_command, &report_command, &annotate_command,
 	&top_command,  &export_command, &stat_command,	 &list_command,
 	&diff_command, &gate_command,	&doctor_command, &serve_command,
+	NULL,
 };
 
 static int exhaustion_status = STATUS_FAILURE;
@@ -45,23 +48,22 @@ static void fill_standard_descriptors(void)
 			open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
-static void show_overview(FILE *out)
+const struct command *command_find(const char *name)
 {
-	fputs("bprof shows where a program's time goes, with whole stacks and without root.\n\n"
-	      "Usage: bprof COMMAND-TO-PROFILE...\n"
-	      "       bprof SUBCOMMAND [OPTIONS]\n\n",
-	      out);
-	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
-	fputs("\nSee bprof SUBCOMMAND --help, or man bprof.\n", out);
+	for (const struct command *const *command = commands; *command; command++)
+		if (!strcmp(name, (*command)->name))
+			return *command;
+	return NULL;
 }
 
-static const struct command *find_command(const char *name)
+static int show_help(const char *topic)
 {
-	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (!strcmp(name, commands[i]->name))
-			return commands[i];
-	return NULL;
+	const struct command *command = topic ? command_find(topic) : NULL;
+
+	if (command)
+		return command->run(command, 2, (char *[]){ "bprof", "--help", NULL });
+	help_overview(stdout);
+	return 0;
 }
 
 int main(int argc, char **argv)
@@ -69,19 +71,19 @@ int main(int argc, char **argv)
 	memory_on_exhaustion(out_of_memory);
 	fill_standard_descriptors();
 	if (argc < 2) {
-		show_overview(stderr);
+		help_overview(stderr);
 		return STATUS_FAILURE;
 	}
-	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
-		show_overview(stdout);
-		return 0;
-	}
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
+		return show_help(argv[2]);
+	if (!strcmp(argv[1], "--complete"))
+		return complete(argc - 1, argv + 1);
 	if (!strcmp(argv[1], "--version")) {
-		puts("bprof " BPROF_VERSION);
+		help_version();
 		return 0;
 	}
 
-	const struct command *named = find_command(argv[1]);
+	const struct command *named = command_find(argv[1]);
 	const struct command *command = named ? named : &run_command;
 	int skipped = named != NULL;
 

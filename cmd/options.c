@@ -1,5 +1,6 @@
 #include "options.h"
 
+#include "help.h"
 #include "terminal.h"
 
 #include "event/event.h"
@@ -8,18 +9,15 @@
 #include <getopt.h>
 #include <limits.h>
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
-enum { FIRST_LONG_ONLY = 256, HELP_COLUMN = 26 };
+enum { FIRST_LONG_ONLY = 256 };
 
-struct bound_option {
-	const struct option_spec *spec;
-	void *field;
-	int code; /* as getopt returns it */
+struct parser {
+	const struct command *command;
+	spec_vec specs;
+	VEC(void *) fields; /* one for each of those */
 };
-
-typedef VEC(struct bound_option) bound_vec;
 
 static const struct option_spec help_option = { 'h', "help", .help = "show this help" };
 
@@ -30,48 +28,44 @@ void usage_failure(const struct command *command, struct error *error)
 	exit(fail(error, STATUS_FAILURE));
 }
 
+static void parser_free(struct parser *parser)
+{
+	vec_free(&parser->specs);
+	vec_free(&parser->fields);
+}
+
+static void bind(struct parser *parser, const struct option_spec *spec, void *settings)
+{
+	vec_push(&parser->specs, spec);
+	vec_push(&parser->fields, settings ? (char *)settings + spec->offset : NULL);
+}
+
+/* As getopt returns it. */
+static int code_of(const struct parser *parser, size_t index)
+{
+	return parser->specs.items[index]->letter ?: FIRST_LONG_ONLY + (int)index;
+}
+
 static int argument_kind(const struct option_spec *spec)
 {
-	return !spec->argument		? no_argument
-	       : *spec->argument == '[' ? optional_argument
-					: required_argument;
+	return option_needs_value(spec) ? required_argument
+	       : spec->argument		? optional_argument
+					: no_argument;
 }
 
-static _Noreturn void show_help(const struct command *command, const bound_vec *options)
+static struct error *apply(const struct parser *parser, int code, char **argv)
 {
-	printf("Usage: bprof %s\n\n%s.\n\nOptions:\n", command->synopsis, command->summary);
-	vec_each(option, options) {
-		const struct option_spec *spec = option->spec;
-		int width = spec->letter ? printf("  -%c%s", spec->letter, spec->name ? ", " : "")
-					 : printf("      ");
+	const struct command *command = parser->command;
 
-		width += spec->name ? printf("--%s", spec->name) : 0;
-		width += printf("%s%s", argument_kind(spec) == required_argument ? " " : "",
-				spec->argument ?: "");
-		printf("%*s%s", MAX(HELP_COLUMN - width, 2), "", spec->help);
-		for (const char *const *choice = spec->choices; choice && *choice; choice++)
-			printf("%s%s", choice == spec->choices ? ": " : "|", *choice);
-		printf("\n");
+	if (code == help_option.letter) {
+		help_command(command, &parser->specs);
+		exit(0);
 	}
-	printf("\nExamples:\n%s\nThe reference is in man bprof.\n", command->examples);
-	exit(0);
-}
+	for (size_t i = 0; i < parser->specs.count; i++) {
+		const struct option_spec *spec = parser->specs.items[i];
 
-static void bind(bound_vec *options, const struct option_spec *spec, void *settings)
-{
-	vec_push(options, { spec, settings ? (char *)settings + spec->offset : NULL,
-			    spec->letter ? spec->letter : FIRST_LONG_ONLY + (int)options->count });
-}
-
-static struct error *apply(const struct command *command, const bound_vec *options, int code,
-			   char **argv)
-{
-	vec_each(option, options) {
-		if (option->code != code)
-			continue;
-		if (option->spec == &help_option)
-			show_help(command, options);
-		return option->spec->parse(option->spec, optarg, option->field);
+		if (code_of(parser, i) == code)
+			return spec->parse(spec, optarg, parser->fields.items[i]);
 	}
 	if (code == ':')
 		return error_new(EINVAL, "%s needs a value", argv[optind - 1]);
@@ -80,36 +74,46 @@ static struct error *apply(const struct command *command, const bound_vec *optio
 	return error_new(EINVAL, "%s has no option %s", command->name, argv[optind - 1]);
 }
 
-char **options_parse(const struct command *command, const struct option_group *groups,
-		     enum operands operands, int argc, char **argv)
+static void parse(const struct parser *parser, enum operands operands, int argc, char **argv)
 {
-	AUTO_VEC bound_vec options = { 0 };
 	AUTO_VEC VEC(struct option) names = { 0 };
 	AUTO_BUFFER buffer letters = { 0 };
 
-	for (; groups->options; groups++)
-		for (const struct option_spec *spec = groups->options; spec->help; spec++)
-			bind(&options, spec, groups->settings);
-	bind(&options, &help_option, NULL);
-
 	buffer_puts(&letters, operands == OPERANDS_END_OPTIONS ? "+:" : ":");
-	vec_each(option, &options) {
-		const struct option_spec *spec = option->spec;
+	for (size_t i = 0; i < parser->specs.count; i++) {
+		const struct option_spec *spec = parser->specs.items[i];
 
 		if (spec->letter)
 			buffer_printf(&letters, "%c%s", spec->letter, spec->argument ? ":" : "");
 		if (spec->name)
-			vec_push(&names, { spec->name, argument_kind(spec), NULL, option->code });
+			vec_push(&names,
+				 { spec->name, argument_kind(spec), NULL, code_of(parser, i) });
 	}
 	vec_push(&names, { 0 });
 
 	for (int code;
 	     (code = getopt_long(argc, argv, buffer_string(&letters), names.items, NULL)) >= 0;) {
-		struct error *error = apply(command, &options, code, argv);
+		struct error *error = apply(parser, code, argv);
 
 		if (error)
-			usage_failure(command, error);
+			usage_failure(parser->command, error);
 	}
+}
+
+char **options_parse(const struct command *command, const struct option_group *groups,
+		     enum operands operands, int argc, char **argv)
+{
+	AUTO(parser_free) struct parser parser = { .command = command };
+
+	for (; groups->options; groups++)
+		for (const struct option_spec *spec = groups->options; spec->help; spec++)
+			bind(&parser, spec, groups->settings);
+	bind(&parser, &help_option, NULL);
+	if (command->instead) {
+		command->instead(command, &parser.specs, operands, argc, argv);
+		exit(0);
+	}
+	parse(&parser, operands, argc, argv);
 	return argv + optind;
 }
 

@@ -1,4 +1,4 @@
-/* Options as tables, from which both the parser and --help are made. */
+/* Options as tables, from which the parser, --help and the shells' completions are made. */
 #pragma once
 
 #include "base/buffer.h"
@@ -11,7 +11,7 @@ struct option_spec {
 	const char *help;
 	size_t offset; /* of its field in the group's settings */
 	struct error *(*parse)(const struct option_spec *option, const char *text, void *field);
-	const char *const *choices; /* for option_choice */
+	const char *const *choices; /* for option_choice, --help and the completions */
 };
 
 /* The tables end with an empty row, and a list of groups with an empty group. */
@@ -20,15 +20,26 @@ struct option_group {
 	void *settings;
 };
 
+typedef VEC(const struct option_spec *) spec_vec;
+
+enum operands { OPERANDS_ANYWHERE, OPERANDS_END_OPTIONS };
+
 struct command {
 	const char *name;
 	const char *synopsis;
 	const char *summary;
 	const char *examples;
 	int (*run)(const struct command *command, int argc, char **argv);
+
+	/* If set, options_parse shows it the tables and exits, without parsing. */
+	void (*instead)(const struct command *command, const spec_vec *specs,
+			enum operands operands, int argc, char **argv);
 };
 
-enum operands { OPERANDS_ANYWHERE, OPERANDS_END_OPTIONS };
+static inline bool option_needs_value(const struct option_spec *spec)
+{
+	return spec->argument && *spec->argument != '[';
+}
 
 /*
  * argv[0] is the command's name. Returns the operands, ending with NULL. Exits after --help, and

@@ -8,7 +8,7 @@ AGENT_HEADERS := lib/calls/agent/agent.h lib/calls/agent_abi.h lib/probe/activat
 AGENT_FLAGS := -O2 -shared -fPIC -nostdlib -ffreestanding -fvisibility=hidden -fno-stack-protector \
 	-mgeneral-regs-only -mfsgsbase -U_FORTIFY_SOURCE -Wl,-e,lodge,-z,defs,-z,noexecstack,--build-id
 
-$(BUILD)/lib/calls/agent.so: $(AGENT_SOURCES) $(AGENT_HEADERS) mk/calls.mk
+$(BUILD)/lib/calls/agent.so: $(AGENT_SOURCES) $(AGENT_HEADERS) mk/calls.mk | $(CHOICE)
 	@mkdir -p $(@D)
 	$(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)), \
 		$(CC) $(LANGUAGE) $(WARNINGS) $(AGENT_FLAGS) -o $@ $(AGENT_SOURCES),touch $@)

@@ -7,7 +7,7 @@ PRELOAD_FLAGS := -O2 -g1 -fPIC -shared -fno-plt -fvisibility=hidden -ftls-model=
 
 define preload_rules
 $(BUILD)/lib/$1/$1.o: $(BUILD)/lib/preload/$1.so
-$(BUILD)/lib/preload/$1.so: $(wildcard lib/preload/$1/* lib/preload/*.h) mk/preload.mk
+$(BUILD)/lib/preload/$1.so: $(wildcard lib/preload/$1/* lib/preload/*.h) mk/preload.mk | $(CHOICE)
 	@mkdir -p $$(@D)
 	$$(CC) $$(LANGUAGE) $$(WARNINGS) $$(CPPFLAGS) $$(PRELOAD_FLAGS) $$(LDFLAGS) -o $$@ \
 		$$(filter %.c %.S,$$^) -pthread -ldl

@@ -1,2 +1,0 @@
-# libdeflate cannot unpack a stream piece by piece.
-LIBRARIES += -lz
