@@ -28,12 +28,20 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-pub(crate) fn invalid(message: String) -> Error {
-    Error {
-        kind: io::ErrorKind::InvalidInput,
-        message,
-        fix: None,
+impl Error {
+    pub(crate) fn new(kind: io::ErrorKind, message: String) -> Self {
+        let fix = None;
+        Self { kind, message, fix }
     }
+
+    pub(crate) fn with_fix(self, fix: impl Into<String>) -> Self {
+        let fix = Some(fix.into());
+        Self { fix, ..self }
+    }
+}
+
+pub(crate) fn invalid(message: String) -> Error {
+    Error::new(io::ErrorKind::InvalidInput, message)
 }
 
 /// # Safety

@@ -7,6 +7,7 @@
 //! When the process ends, `profile-results/` holds the report, the flame graph and the files for
 //! other viewers, for the guarded code alone. [`Profiler`] is for programs that make their own
 //! samples. Both need the `bprof` program, which they find through `$BPROF` or else `$PATH`.
+//! [`wasm`] is for programs that embed a WebAssembly runtime.
 #![warn(missing_docs)]
 
 mod analysis;
@@ -14,6 +15,7 @@ mod error;
 mod ffi;
 mod guard;
 mod profiler;
+pub mod wasm;
 
 pub use analysis::{Analysis, Change, FlameGraph, Function, Insight, Node, Statistics};
 pub use error::{Error, Result};
