@@ -19,13 +19,14 @@ struct settings {
 
 #define FIELD(name) offsetof(struct settings, name)
 
+static const char *const format_names[] = { "folded",	  "svg",     "html",	  "pprof",
+					    "speedscope", "firefox", "callgrind", "d3",
+					    "json",	  "bprof",   NULL };
 static const char *const grouping_names[] = { "none", "thread", "process", NULL };
 static const char *const weight_names[] = { "auto", "samples", "value", NULL };
 
 static const struct option_spec export_options[] = {
-	{ 0, "format", "FORMAT",
-	  "folded, svg, html, pprof, speedscope, firefox, callgrind, d3, json or bprof",
-	  FIELD(format), option_text, NULL },
+	{ 0, "format", "FORMAT", "what to write", FIELD(format), option_text, format_names },
 	{ 'o', "output", "FILE", "where to write it (default standard output); FILE.gz is gzipped",
 	  FIELD(output), option_text, NULL },
 	{ 0, "base", "FILE", "show the change from this earlier profile", FIELD(base), option_text,

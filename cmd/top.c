@@ -3,6 +3,7 @@
 #include "viewing.h"
 
 #include "base/file.h"
+#include "base/optional.h"
 #include "top/diversion.h"
 #include "top/screen.h"
 #include "top/top.h"
@@ -61,6 +62,15 @@ static struct error *check_usage(const struct capture_options *recording,
 	return recording_check(recording);
 }
 
+static void explain_plain_tables(void)
+{
+	AUTO_PTR(error_free)
+	struct error *lack = optional_require(OPTIONAL_NCURSES, "the interactive view");
+
+	if (lack && isatty(STDOUT_FILENO))
+		print_note("%s; %s", lack->message, lack->fix);
+}
+
 static struct error *start(struct capture *capture, struct diversion *diversion, bool diverts)
 {
 	struct error *error = diverts ? diversion_begin(diversion) : NULL;
@@ -115,6 +125,8 @@ static int top(const struct command *command, int argc, char **argv)
 
 	if (error)
 		usage_failure(command, error);
+	if (!viewing.json)
+		explain_plain_tables();
 
 	AUTO_PTR(capture_free) struct capture *capture = capture_new(&recording);
 

@@ -1,5 +1,6 @@
 #include "calls/calls.h"
 
+#include "base/optional.h"
 #include "calls/held_program.h"
 #include "calls/omissions.h"
 #include "calls/overhead.h"
@@ -7,6 +8,7 @@
 #include "calls/tally.h"
 #include "capture/capture.h"
 #include "sys/proc.h"
+#include "unwind/arch.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -64,6 +66,8 @@ static struct error *prepare(struct source *source, struct capture_options *opti
 		return error_new(EINVAL, "give --calls or --raw, not both");
 	if (!options->output)
 		return error_with_fix(EINVAL, "use bprof record", "--calls has no live view");
+	if (arch_host()->machine == EM_X86_64)
+		TRY(optional_require(OPTIONAL_ZYDIS, "--calls"));
 	calls->options = options;
 	TRY(open_counter(calls, options));
 	if (!options->command || !agent_image().left)
