@@ -15,8 +15,8 @@ static void set_up_formatter(ZydisFormatter *formatter)
 		ZydisFormatterSetProperty(formatter, unpadded[i], ZYDIS_PADDING_DISABLED);
 }
 
-void decode_x86(struct cursor code, uint64_t address, bool is_64_bit, instruction_vec *instructions,
-		struct arena *arena)
+struct error *decode_x86(struct cursor code, uint64_t address, bool is_64_bit,
+			 instruction_vec *instructions, struct arena *arena)
 {
 	ZydisDecoder decoder;
 	ZydisFormatter formatter;
@@ -46,4 +46,5 @@ void decode_x86(struct cursor code, uint64_t address, bool is_64_bit, instructio
 		cursor_take(&code, length);
 		address += length;
 	}
+	return NULL;
 }

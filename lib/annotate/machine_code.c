@@ -69,8 +69,7 @@ static struct error *decode_piece(struct disassembly *code, const struct code_ra
 	if (machine != EM_X86_64 && machine != EM_386)
 		return error_with_fix(ENOTSUP, "leave out --asm",
 				      "%s is neither x86 nor AArch64 code", code->object->path);
-	decode_x86(bytes, piece->start, machine == EM_X86_64, &code->instructions, arena);
-	return NULL;
+	return decode_x86(bytes, piece->start, machine == EM_X86_64, &code->instructions, arena);
 }
 
 /* A caller's frame is the last byte of its call, so it too falls within the right instruction. */
