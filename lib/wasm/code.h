@@ -4,6 +4,8 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 
+#define WASM_NONE UINT32_MAX
+
 /* Those that the rewriter looks for or writes. */
 enum wasm_opcode {
 	OP_UNREACHABLE = 0x00,
@@ -45,6 +47,7 @@ enum wasm_opcode {
 	OP_I32_STORE = 0x36,
 	OP_I64_STORE = 0x37,
 	OP_I32_STORE8 = 0x3a,
+	OP_LAST_STORE = 0x3e,
 	OP_MEMORY_SIZE = 0x3f,
 	OP_MEMORY_GROW = 0x40,
 	OP_I32_CONST = 0x41,
@@ -76,6 +79,7 @@ enum wasm_opcode {
 	OP_I64_MUL = 0x7e,
 	OP_I32_WRAP_I64 = 0xa7,
 	OP_I64_EXTEND_I32_U = 0xad,
+	OP_LAST_NUMERIC = 0xc4,
 	OP_REF_NULL = 0xd0,
 	OP_REF_IS_NULL = 0xd1,
 	OP_REF_FUNC = 0xd2,
@@ -84,13 +88,27 @@ enum wasm_opcode {
 	OP_PREFIX_ATOMIC = 0xfe,
 };
 
+/* What may follow OP_PREFIX_BULK. */
+enum {
+	BULK_MEMORY_INIT = 8,
+	BULK_DATA_DROP,
+	BULK_MEMORY_COPY,
+	BULK_MEMORY_FILL,
+	BULK_TABLE_INIT,
+	BULK_ELEMENT_DROP,
+	BULK_TABLE_COPY,
+	BULK_TABLE_GROW,
+	BULK_TABLE_SIZE,
+	BULK_TABLE_FILL,
+};
+
 /* The type of a block that takes and yields nothing. */
 #define WASM_VOID "\x40"
 
 struct wasm_instruction {
 	uint8_t opcode;
 	uint32_t extension; /* what follows a prefix */
-	uint32_t index;	    /* its first function, type, local, global or label, if it has one */
+	uint32_t index;	    /* its first function, type, local, global or label, or WASM_NONE */
 	uint32_t memory;    /* the highest that it names, plus one; else 0 */
 	struct cursor bytes;
 	const char *feature; /* on failure, the one that it belongs to; NULL for nonsense */
@@ -111,6 +129,11 @@ static inline bool wasm_opens_block(uint8_t opcode)
 static inline bool wasm_closes_block(uint8_t opcode)
 {
 	return opcode == OP_END || opcode == OP_DELEGATE;
+}
+
+static inline bool wasm_is_tail_call(uint8_t opcode)
+{
+	return opcode == OP_RETURN_CALL || opcode == OP_RETURN_CALL_INDIRECT;
 }
 
 void wasm_op(buffer *code, uint8_t opcode);

@@ -8,11 +8,10 @@
  */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/cursor.h"
 #include "base/error.h"
+#include "wasm/code.h"
 
-#define WASM_NONE UINT32_MAX
+#define WASM_MAGIC "\0asm"
 #define WASM_MAX_SIZE (1024 * MIB) /* as in browsers */
 
 /* Value types are one byte each, so a list of them is a string: WASM_I32 WASM_I64. */
@@ -59,8 +58,10 @@ struct wasm_export {
 struct wasm_function {
 	uint32_t type;
 	bool imported;
-	const char *name;	    /* from the name section, still mangled; or NULL */
-	uint32_t locals;	    /* how many, with the parameters */
+	bool called;	  /* as read: by a direct call */
+	bool exposed;	  /* as read: exported, in a table, referred to, or the start function */
+	const char *name; /* from the name section, still mangled; or NULL */
+	uint32_t locals;  /* how many, with the parameters */
 	uint32_t local_groups;	    /* how many pairs of a count and a type are in... */
 	struct cursor declarations; /* ...these bytes */
 	struct cursor code;	    /* instructions, with the last `end` */
@@ -92,6 +93,8 @@ struct wasm_module {
 	VEC(struct wasm_global) globals;
 	VEC(struct wasm_export) exports;
 	VEC(struct wasm_custom) customs;
+	VEC(struct cursor) added_data; /* encoded segments */
+	bool has_tail_calls;
 	uint32_t tables, tags;		     /* how many */
 	uint32_t start;			     /* a function, or WASM_NONE */
 	struct cursor sections[SECTION_IDS]; /* as read; `at` is NULL for one that is absent */
@@ -142,7 +145,9 @@ uint32_t wasm_import_global(struct wasm_module *module, const char *from, const 
 uint32_t wasm_add_global(struct wasm_module *module, const char *type, int64_t initial);
 
 /* Few engines before 2024 accept a second memory. */
-uint32_t wasm_add_memory(struct wasm_module *module, uint32_t pages);
+uint32_t wasm_add_memory(struct wasm_module *module, uint32_t pages, uint32_t most, bool shared);
+void wasm_add_data(struct wasm_module *module, uint32_t memory, uint32_t address,
+		   const buffer *bytes);
 
 /* Without code, which wasm_set_code must supply. The name may be NULL. */
 uint32_t wasm_add_function(struct wasm_module *module, uint32_t type, const char *name);
