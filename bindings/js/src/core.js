@@ -1,0 +1,61 @@
+// The C half: the rewriter, the profile and the pprof writer. See ../core/core.h.
+
+import { CORE_BASE64 } from "./binary.js";
+
+// Taken before anyone can put a stand-in there.
+const { Module: EngineModule, Instance: EngineInstance } = globalThis.WebAssembly ?? {};
+
+class Core {
+  /** @type {{message: string, fix: string}[]} What the last call had to say besides its result. */
+  remarks = [];
+  /** @type {Record<string, (...args: number[]) => number>} */
+  #functions;
+  #memory;
+
+  constructor() {
+    const text = atob(CORE_BASE64);
+    const bytes = new Uint8Array(text.length);
+    for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+
+    /** @param {number} message @param {number} fix */
+    const remark = (message, fix) =>
+      this.remarks.push({ message: this.#text(message), fix: fix ? this.#text(fix) : "" });
+    const { exports } = new EngineInstance(new EngineModule(bytes), { host: { remark } });
+
+    this.#functions = /** @type {any} */ (exports);
+    this.#memory = /** @type {WebAssembly.Memory} */ (exports.memory);
+    this.#functions._initialize();
+  }
+
+  /** @param {number} address */
+  #from(address) {
+    return new Uint8Array(this.#memory.buffer, address >>> 0);
+  }
+
+  /** @param {number} address */
+  #text(address) {
+    const rest = this.#from(address);
+    return new TextDecoder().decode(rest.subarray(0, rest.indexOf(0)));
+  }
+
+  /**
+   * Returns the reply, or throws an Error that has a `fix`.
+   * @param {string} name @param {Uint8Array | null} request @param {number[]} numbers
+   */
+  call(name, request, ...numbers) {
+    const { begin_call, reply_bytes, reply_size } = this.#functions;
+
+    this.remarks = [];
+    this.#from(begin_call(request?.length ?? 0)).set(request ?? []);
+    if (!this.#functions[name](...numbers)) throw Object.assign(new Error(), this.remarks.pop());
+    return this.#from(reply_bytes()).slice(0, reply_size());
+  }
+}
+
+/** @type {Core | undefined} */
+let loadedCore;
+
+/** Loaded on first use. */
+export function core() {
+  return (loadedCore ??= new Core());
+}

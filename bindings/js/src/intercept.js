@@ -1,0 +1,255 @@
+// A stand-in for the WebAssembly object that runs rewritten modules in place of the program's.
+//
+// The program's Module is compiled from its own bytes, so its imports, exports and errors are the
+// engine's. Only instantiating it takes the rewritten twin.
+
+/**
+ * What one instance needs: its imports from the module "bprof", and whom to tell once it exists.
+ * Exports whose names begin with "bprof:" are shown to `started` alone.
+ * @typedef {object} Link
+ * @property {WebAssembly.ModuleImports} imports
+ * @property {(instance: WebAssembly.Instance, exports: WebAssembly.Exports) => void} [started]
+ */
+/** @typedef {{bytes: Uint8Array<ArrayBuffer>, link: () => Link}} Rewritten */
+/** @typedef {(bytes: Uint8Array, url: string) => Rewritten | null} Tool null: run it as it is */
+/** @typedef {{code: string, message: string, fix: string}} Warning */
+
+/**
+ * @typedef {object} Origin
+ * @property {string} url "" unless it was streamed
+ * @property {unknown[]} options of the compiler
+ * @property {Uint8Array} [bytes] if the module does not carry them
+ * @property {{module: WebAssembly.Module, link: () => Link} | null} [twin] once it is known
+ */
+
+const SOURCE_SECTION = "bprof.source";
+
+/** @param {Uint8Array} bytes @param {string} url */
+export function describeModule(bytes, url) {
+  return url || `the WebAssembly module of ${bytes.length} bytes`;
+}
+
+/** A copy, or null for what is no buffer. @param {unknown} source */
+function copyOfBytes(source) {
+  try {
+    if (ArrayBuffer.isView(source)) {
+      return new Uint8Array(source.buffer, source.byteOffset, source.byteLength).slice();
+    }
+    // Unlike instanceof, this knows the buffers of other realms.
+    Reflect.get(ArrayBuffer.prototype, "byteLength", source);
+    return new Uint8Array(/** @type {ArrayBuffer} */ (source)).slice();
+  } catch {
+    return null;
+  }
+}
+
+/**
+ * The module with its own bytes in a custom section, so that another thread can rewrite it.
+ * @param {Uint8Array} bytes
+ */
+function carryingItself(bytes) {
+  const name = [SOURCE_SECTION.length, ...new TextEncoder().encode(SOURCE_SECTION)];
+  const size = name.length + bytes.length;
+  const paddedSize = [0, 7, 14, 21].map((shift) => (size >>> shift) | 0x80).concat(size >>> 28);
+  const header = [0, ...paddedSize, ...name];
+  const whole = new Uint8Array(2 * bytes.length + header.length);
+
+  whole.set(bytes);
+  whole.set(header, bytes.length);
+  whole.set(bytes, bytes.length + header.length);
+  return whole;
+}
+
+/** @param {any} response */
+function isModuleResponse(response) {
+  return (
+    typeof Response === "function" &&
+    response instanceof Response &&
+    response.ok &&
+    !response.bodyUsed &&
+    response.headers.get("Content-Type")?.toLowerCase() === "application/wasm"
+  );
+}
+
+/** @param {WebAssembly.Instance} instance @param {Link} link */
+function handOver(instance, link) {
+  const { exports } = instance;
+  const all = Object.entries(exports);
+  const own = all.filter(([name]) => !name.startsWith("bprof:"));
+
+  if (own.length < all.length) {
+    const value = Object.freeze(Object.setPrototypeOf(Object.fromEntries(own), null));
+    Object.defineProperty(instance, "exports", { value, configurable: true });
+  }
+  link.started?.(instance, exports);
+  return instance;
+}
+
+/** @param {any} imports @param {Link} link @returns {WebAssembly.Imports} */
+function importsWith(imports, link) {
+  return new Proxy({}, { get: (_, from) => (from === "bprof" ? link.imports : imports?.[from]) });
+}
+
+class Interceptor {
+  /** @type {WeakMap<WebAssembly.Module, Origin>} */
+  #origins = new WeakMap();
+  /** @type {any} The engine's own functions, which may have options that the types lack. */
+  #engine;
+  #tool;
+  #warn;
+
+  /** @param {typeof WebAssembly} engine @param {Tool} tool @param {(w: Warning) => void} warn */
+  constructor(engine, tool, warn) {
+    this.#engine = Object.create(null, Object.getOwnPropertyDescriptors(engine));
+    this.#tool = tool;
+    this.#warn = warn;
+  }
+
+  /** @param {WebAssembly.Module} module @param {Origin} origin */
+  #remember(module, origin) {
+    this.#origins.set(module, origin);
+    return module;
+  }
+
+  // Each of the next two tries the carrier first. If that fails, the plain bytes give the right
+  // error, or succeed where the carrier was only too large. Compiler options cannot be carried.
+
+  /** @param {unknown[]} args @param {Function} target */
+  newModule([source, ...options], target) {
+    const bytes = copyOfBytes(source);
+    const make = (/** @type {unknown} */ from) =>
+      Reflect.construct(this.#engine.Module, [from, ...options], target);
+
+    try {
+      if (bytes && !options[0]) return make(carryingItself(bytes));
+    } catch {
+      // See above.
+    }
+    return this.#remember(make(source), { url: "", options, bytes: bytes ?? undefined });
+  }
+
+  /** @param {unknown[]} args */
+  async compile([source, ...options], url = "") {
+    const bytes = copyOfBytes(source);
+    const make = (/** @type {unknown} */ from) => this.#engine.compile(from, ...options);
+
+    if (!bytes) return make(source);
+    const carrier = options[0] ? null : await make(carryingItself(bytes)).catch(() => null);
+    if (carrier) return this.#remember(carrier, { url, options });
+    return this.#remember(await make(bytes), { url, options, bytes });
+  }
+
+  /** @param {unknown[]} args */
+  async compileStreaming([source, ...options]) {
+    const response = /** @type {Response} */ (await source);
+
+    if (!isModuleResponse(response)) return this.#engine.compileStreaming(response, ...options);
+    return this.compile([await response.arrayBuffer(), ...options], response.url);
+  }
+
+  /** @param {WebAssembly.Module} module */
+  #originOf(module) {
+    if (!this.#origins.has(module)) this.#remember(module, { url: "", options: [] });
+    return /** @type {Origin} */ (this.#origins.get(module));
+  }
+
+  /** @param {WebAssembly.Module} module @param {Origin} origin */
+  #makeTwin(module, { url, options, bytes }) {
+    const [carried] = this.#engine.Module.customSections(module, SOURCE_SECTION);
+
+    bytes ??= carried && new Uint8Array(carried);
+    if (!bytes) {
+      this.#warn({
+        code: "wasm-unseen",
+        message: "a WebAssembly module runs unprofiled: bprof did not see it being compiled",
+        fix: "compile it with the same WebAssembly object that instantiates it",
+      });
+      return null;
+    }
+    try {
+      const twin = this.#tool(bytes, url);
+      return twin && { module: new this.#engine.Module(twin.bytes, ...options), link: twin.link };
+    } catch (/** @type {any} */ error) {
+      const message = `${describeModule(bytes, url)} runs unprofiled: ${error.message}`;
+      this.#warn({ code: "wasm-unseen", message, fix: error.fix ?? "" });
+      return null;
+    }
+  }
+
+  /**
+   * Null also for arguments that the engine will refuse.
+   * @param {any} module @param {unknown} imports
+   */
+  #twinOf(module, imports) {
+    if (!(module instanceof this.#engine.Module)) return null;
+    if (imports !== undefined && Object(imports) !== imports) return null;
+
+    const origin = this.#originOf(module);
+    if (origin.twin === undefined) origin.twin = this.#makeTwin(module, origin);
+    origin.bytes = undefined;
+    return origin.twin;
+  }
+
+  /** @param {unknown[]} args @param {Function} target */
+  newInstance(args, target) {
+    const [module, imports] = args;
+    const twin = this.#twinOf(module, imports);
+    const make = (/** @type {unknown[]} */ from) =>
+      Reflect.construct(this.#engine.Instance, from, target);
+
+    if (!twin) return make(args);
+    const link = twin.link();
+    return handOver(make([twin.module, importsWith(imports, link)]), link);
+  }
+
+  /** @param {unknown} module @param {unknown} imports */
+  async #instantiateModule(module, imports) {
+    const twin = this.#twinOf(module, imports);
+
+    if (!twin) return this.#engine.instantiate(module, imports);
+    const link = twin.link();
+    return handOver(await this.#engine.instantiate(twin.module, importsWith(imports, link)), link);
+  }
+
+  /** @param {unknown[]} args */
+  async instantiate([source, imports, ...options]) {
+    if (source instanceof this.#engine.Module) return this.#instantiateModule(source, imports);
+
+    const module = await this.compile([source, ...options]);
+    return { module, instance: await this.#instantiateModule(module, imports) };
+  }
+
+  /** @param {unknown[]} args */
+  async instantiateStreaming([source, imports, ...options]) {
+    const module = await this.compileStreaming([source, ...options]);
+    return { module, instance: await this.#instantiateModule(module, imports) };
+  }
+}
+
+/**
+ * `engine` itself is not changed. A module that cannot be rewritten runs as it is, with a warning.
+ * @param {typeof WebAssembly} engine
+ * @param {Tool} tool
+ * @param {(warning: Warning) => void} warn
+ * @returns {typeof WebAssembly}
+ */
+export function intercept(engine, tool, warn) {
+  const own = new Interceptor(engine, tool, warn);
+  const members = Object.getOwnPropertyDescriptors(engine);
+
+  // A proxy has the name, the prototype and the static methods of what it stands for.
+  /** @type {Record<string, ProxyHandler<Function>>} */
+  const traps = {
+    Module: { construct: (_, args, target) => own.newModule(args, target) },
+    Instance: { construct: (_, args, target) => own.newInstance(args, target) },
+    compile: { apply: (_, __, args) => own.compile(args) },
+    compileStreaming: { apply: (_, __, args) => own.compileStreaming(args) },
+    instantiate: { apply: (_, __, args) => own.instantiate(args) },
+    instantiateStreaming: { apply: (_, __, args) => own.instantiateStreaming(args) },
+  };
+
+  for (const [name, trap] of Object.entries(traps)) {
+    if (members[name]) members[name].value = new Proxy(members[name].value, trap);
+  }
+  return Object.create(Object.getPrototypeOf(engine), members);
+}
