@@ -10,6 +10,7 @@ void wasm_module_free(struct wasm_module *module)
 	vec_free(&module->globals);
 	vec_free(&module->exports);
 	vec_free(&module->customs);
+	vec_free(&module->added_tables);
 	vec_free(&module->added_data);
 	arena_free(&module->arena);
 }
@@ -111,6 +112,16 @@ uint32_t wasm_add_global(struct wasm_module *module, const char *type, int64_t i
 	vec_push(&module->globals,
 		 { .type = *type, .mutable = true, .initial = keep_buffer(module, &code) });
 	return module->globals.count - 1;
+}
+
+uint32_t wasm_add_table(struct wasm_module *module, const char *type, uint32_t size)
+{
+	AUTO_BUFFER buffer table = { 0 };
+
+	buffer_puts(&table, type);
+	wasm_op_index(&table, 0, size);
+	vec_push(&module->added_tables, keep_buffer(module, &table));
+	return module->tables++;
 }
 
 uint32_t wasm_add_memory(struct wasm_module *module, uint32_t pages, uint32_t most, bool shared)

@@ -17,6 +17,7 @@
 /* Value types are one byte each, so a list of them is a string: WASM_I32 WASM_I64. */
 #define WASM_I32 "\x7f"
 #define WASM_I64 "\x7e"
+#define WASM_EXTERNREF "\x6f"
 
 enum wasm_kind { WASM_FUNCTION, WASM_TABLE, WASM_MEMORY, WASM_GLOBAL, WASM_TAG, WASM_KINDS };
 
@@ -83,6 +84,8 @@ struct wasm_custom {
 	enum wasm_section_id after; /* SECTION_CUSTOM if it precedes all the others */
 };
 
+typedef VEC(struct cursor) cursor_vec;
+
 struct wasm_module {
 	struct cursor file;
 	const char *name; /* from the name section, or NULL */
@@ -93,7 +96,7 @@ struct wasm_module {
 	VEC(struct wasm_global) globals;
 	VEC(struct wasm_export) exports;
 	VEC(struct wasm_custom) customs;
-	VEC(struct cursor) added_data; /* encoded segments */
+	cursor_vec added_tables, added_data; /* encoded */
 	bool has_tail_calls;
 	uint32_t tables, tags;		     /* how many */
 	uint32_t start;			     /* a function, or WASM_NONE */
@@ -143,6 +146,9 @@ uint32_t wasm_import_function(struct wasm_module *module, const char *from, cons
 uint32_t wasm_import_global(struct wasm_module *module, const char *from, const char *name,
 			    const char *type);
 uint32_t wasm_add_global(struct wasm_module *module, const char *type, int64_t initial);
+
+/* It may grow without limit. */
+uint32_t wasm_add_table(struct wasm_module *module, const char *type, uint32_t size);
 
 /* Few engines before 2024 accept a second memory. */
 uint32_t wasm_add_memory(struct wasm_module *module, uint32_t pages, uint32_t most, bool shared);

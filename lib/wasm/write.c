@@ -189,21 +189,25 @@ static void visit_expression(void *context, struct cursor *in)
 	writer->copied = in->at;
 }
 
-static void put_segments(struct writer *writer, enum wasm_section_id id, size_t added)
+/* A list that is kept as it was read, then what has been added to it. */
+static void put_kept(struct writer *writer, enum wasm_section_id id, const cursor_vec *added)
 {
 	const struct segment_visitor visitor = { visit_function, visit_expression, writer };
 	struct cursor in = writer->module->sections[id], items = in;
 
-	if (in.at || added)
-		buffer_varint(&writer->section, wasm_u32(&items) + added);
-	if (!in.at)
-		return;
-	writer->copied = items.at;
-	if (id == SECTION_ELEMENT)
-		wasm_walk_elements(&in, &visitor);
-	else
-		wasm_walk_data(&in, &visitor);
-	catch_up(writer, &in);
+	if (in.at || added->count)
+		buffer_varint(&writer->section, wasm_u32(&items) + added->count);
+	if (in.at) {
+		writer->copied = items.at;
+		if (id == SECTION_ELEMENT)
+			wasm_walk_elements(&in, &visitor);
+		else if (id == SECTION_DATA)
+			wasm_walk_data(&in, &visitor);
+		cursor_take(&in, in.left);
+		catch_up(writer, &in);
+	}
+	vec_each(item, added)
+		wasm_copy(&writer->section, *item);
 }
 
 /* Leaves writer->section empty if the file needs no such section. */
@@ -230,11 +234,11 @@ static void fill_section(struct writer *writer, enum wasm_section_id id)
 		if (module->start != WASM_NONE)
 			buffer_varint(out, writer->functions.items[module->start]);
 	} else if (id == SECTION_ELEMENT) {
-		put_segments(writer, id, 0);
+		put_kept(writer, id, &(cursor_vec){ 0 });
+	} else if (id == SECTION_TABLE) {
+		put_kept(writer, id, &module->added_tables);
 	} else if (id == SECTION_DATA) {
-		put_segments(writer, id, module->added_data.count);
-		vec_each(segment, &module->added_data)
-			wasm_copy(out, *segment);
+		put_kept(writer, id, &module->added_data);
 	} else if (id == SECTION_DATA_COUNT && as_read.at) {
 		buffer_varint(out, wasm_u32(&as_read) + module->added_data.count);
 	} else {
@@ -250,13 +254,16 @@ static void put_names(const struct writer *writer, buffer *out)
 	AUTO_BUFFER buffer part = { 0 };
 	uint32_t named = 0;
 
+	for (size_t i = 0; i < module->functions.count; i++)
+		if ((names[writer->functions.items[i]] = module->functions.items[i].name))
+			named++;
+	if (!named && !module->name)
+		return;
+	put_text(out, "name");
 	if (module->name) {
 		put_text(&part, module->name);
 		put_part(out, NAMES_OF_MODULE, &part);
 	}
-	for (size_t i = 0; i < module->functions.count; i++)
-		if ((names[writer->functions.items[i]] = module->functions.items[i].name))
-			named++;
 	buffer_varint(&part, named);
 	for (size_t i = 0; i < module->functions.count; i++)
 		if (names[i]) {
@@ -275,21 +282,16 @@ static bool is_outdated(struct cursor name)
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
 		if (cursor_skip(&name, prefixes[i]))
 			return true;
-	return false;
+	return wasm_name_is(name, "name");
 }
 
 static void put_customs(struct writer *writer, enum wasm_section_id after, buffer *out)
 {
-	const struct wasm_custom *names = wasm_find_custom(writer->module, "name");
-
 	vec_each(custom, &writer->module->customs) {
 		if (custom->after != after || is_outdated(custom->name))
 			continue;
 		put_sized(&writer->section, custom->name);
-		if (custom == names)
-			put_names(writer, &writer->section);
-		else
-			wasm_copy(&writer->section, custom->contents);
+		wasm_copy(&writer->section, custom->contents);
 		put_part(out, SECTION_CUSTOM, &writer->section);
 	}
 }
@@ -307,6 +309,9 @@ void wasm_write(const struct wasm_module *module, buffer *out)
 			put_part(out, wasm_section_order[i], &writer.section);
 		put_customs(&writer, wasm_section_order[i], out);
 	}
+	put_names(&writer, &writer.section);
+	if (writer.section.count)
+		put_part(out, SECTION_CUSTOM, &writer.section);
 	vec_free(&writer.functions);
 	vec_free(&writer.globals);
 	vec_free(&writer.section);
