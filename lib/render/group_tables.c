@@ -112,7 +112,7 @@ void table_of_regions(const struct report *report)
 	column_headings(report, "Cumulative",
 			report->profile->regions.count > 1
 				? "   self  region"
-				: "   self  region (the program marked none; see man 3 bprof)");
+				: "   self  region (the program marked none; see man libbprof)");
 	vec_each(region, &regions) {
 		size_t indent = MIN(2 * (size_t)region->depth, report->options->width / 4);
 

@@ -1,4 +1,5 @@
 /* The tables of the text report that go by function and by line. */
+#include "analyze/origin.h"
 #include "render/columns.h"
 #include "render/side_columns.h"
 
@@ -52,13 +53,58 @@ void table_of_functions(const struct report *report, enum rank_by by)
 	layout_end_line(report->out);
 }
 
+/* The installed binary with the most self cost in code that has no lines, or 0. */
+static uint32_t costliest_without_lines(const struct view *view, uint64_t *cost)
+{
+	const struct profile *profile = view->profile;
+	AUTO_FREE uint64_t *costs = NEW_ARRAY(uint64_t, profile->modules.count);
+	AUTO_FREE bool *is_system = find_system_modules(profile);
+	uint32_t costliest = 0;
+
+	for (size_t id = 1; id < profile->stacks.count; id++) {
+		uint32_t frame = profile->stacks.items[id].frame;
+		uint32_t module = profile->frames.items[frame].module;
+
+		if (is_system[module] && profile->modules.items[module].kind == MODULE_FILE &&
+		    !view_location(view, frame)->file)
+			costs[module] += view->by_stack.items[id].value;
+		if (costs[module] > costs[costliest])
+			costliest = module;
+	}
+	*cost = costs[costliest];
+	return costliest;
+}
+
+/*
+ * In a packaged program only libc may have lines, and its trifles would pass for the hot ones. The
+ * user's own binaries get a warning instead.
+ */
+static void explain_missing_lines(const struct report *report, uint64_t with_lines)
+{
+	uint64_t total = report->view->total.value, cost;
+	uint32_t module = with_lines < total / 2 ? costliest_without_lines(report->view, &cost) : 0;
+
+	if (!module || cost < total / 5)
+		return;
+
+	AUTO_FREE char *text = string_format(
+		"%s is in %s, which has no lines: install its debug symbols (NAME-dbgsym on Debian "
+		"and Ubuntu) and record again, or see its machine code with bprof annotate.",
+		label_share(cost, total).text, profile_module_name(report->profile, module));
+
+	layout_paragraph(report->out, report->options, STYLE_PLAIN, "                 ", text);
+}
+
 void table_of_hot_spots(const struct report *report)
 {
 	const struct profile *profile = report->profile;
 	AUTO_VEC spot_vec spots = { 0 };
 	AUTO(side_columns_free) struct side_columns side;
+	uint64_t with_lines = 0;
 
 	find_hot_spots(report->view, &spots);
+	vec_each(spot, &spots)
+		with_lines += spot->self.value;
 	spots.count = report_rows(report, spots.count);
 	side_columns_open(&side, report, &spots);
 	buffer_puts(&side.headings, "line                      source");
@@ -84,6 +130,7 @@ void table_of_hot_spots(const struct report *report)
 			    CUT_END);
 		layout_end_line(report->out);
 	}
+	explain_missing_lines(report, with_lines);
 	if (report->options->kind == REPORT_LINES)
 		side_columns_explain(&side);
 	layout_end_line(report->out);
