@@ -5,6 +5,7 @@
 #include "serve/marked_run.h"
 
 #include "analyze/advice.h"
+#include "analyze/hot_spots.h"
 #include "analyze/label.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -18,6 +19,7 @@
 
 #define OWNER_FILE ".region"
 
+enum { FEWEST_SAMPLES_OF_A_HOT_LINE = 20 };
 enum { MOST_SUBFOLDERS = 1000, MOST_LISTED = 20, LONGEST_SUBFOLDER_NAME = 200 };
 
 typedef VEC(const struct sheet *) sheet_vec;
@@ -67,8 +69,36 @@ static void say_warnings(struct output *output, const struct profile *profile)
 	}
 }
 
+static void add_hottest_line(buffer *out, const struct profile *profile)
+{
+	AUTO(view_free) struct view view = { 0 };
+	AUTO_VEC spot_vec spots = { 0 };
+
+	if (!error_ignore(view_open(&view, profile, &(struct view_options){ 0 })))
+		find_hot_spots(&view, &spots);
+
+	const struct hot_spot *spot = spots.items;
+
+	if (!spots.count || !spot->location->line ||
+	    spot->self.samples < FEWEST_SAMPLES_OF_A_HOT_LINE)
+		return;
+	buffer_printf(out, ", %s at ", label_share(spot->self.value, view.total.value).text);
+	text_add_safe(out, path_base(profile_text(profile, spot->location->file)));
+	buffer_printf(out, ":%u", spot->location->line);
+}
+
+static void list_subfolder(buffer *out, const char *path, const struct sheet *sheet,
+			   const struct profile *profile)
+{
+	buffer_printf(out, "  %s/: %s, %s sample%s", path_base(path),
+		      label_duration(sheet->wall).text, label_count(sheet->samples.count).text,
+		      plural(sheet->samples.count));
+	add_hottest_line(out, profile);
+	buffer_puts(out, "\n");
+}
+
 static struct error *write_sheet(struct output *output, const struct sheet *sheet,
-				 const char *folder)
+				 const char *folder, bool is_listed)
 {
 	AUTO(profile_free) struct profile profile;
 	struct results_options options = RESULTS_DEFAULTS;
@@ -80,6 +110,8 @@ static struct error *write_sheet(struct output *output, const struct sheet *shee
 	TRY(results_write(&profile, &options));
 	if (!sheet->name)
 		say_warnings(output, &profile);
+	if (is_listed)
+		list_subfolder(output->message, folder, sheet, &profile);
 	return NULL;
 }
 
@@ -138,13 +170,6 @@ static int longest_first(const void *a, const void *b)
 		       (*(const struct sheet *const *)a)->wall);
 }
 
-static void list_subfolder(buffer *out, const char *path, const struct sheet *sheet)
-{
-	buffer_printf(out, "  %s/: %s, %s sample%s\n", path_base(path),
-		      label_duration(sheet->wall).text, label_count(sheet->samples.count).text,
-		      sheet->samples.count == 1 ? "" : "s");
-}
-
 static struct error *write_subfolders(struct output *output, uint32_t folder)
 {
 	AUTO_VEC sheet_vec named = { 0 };
@@ -157,9 +182,7 @@ static struct error *write_subfolders(struct output *output, uint32_t folder)
 		AUTO_BUFFER buffer path = { 0 };
 
 		TRY(find_subfolder(output, named.items[i], &path));
-		TRY(write_sheet(output, named.items[i], buffer_string(&path)));
-		if (i < MOST_LISTED)
-			list_subfolder(output->message, path.items, named.items[i]);
+		TRY(write_sheet(output, named.items[i], buffer_string(&path), i < MOST_LISTED));
 	}
 	if (named.count > MOST_LISTED)
 		buffer_printf(output->message, "  and %zu more\n",
@@ -182,7 +205,7 @@ static struct error *write_folder(struct output *output, const struct sheet *she
 	AUTO_CLOSE int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	flock(lock, LOCK_EX);
-	TRY(write_sheet(output, sheet, folder));
+	TRY(write_sheet(output, sheet, folder, false));
 	results_announce(folder, output->message);
 	return write_subfolders(output, sheet->folder);
 }
