@@ -176,7 +176,8 @@ static void warn_of_measurement(const struct view *view, const struct quality *q
 			     "%.0f%% of the stacks are cut, so callers are credited too little",
 			     100 * (double)quality->cut / samples);
 	if ((double)quality->generated > notable_share * samples)
-		profile_warn(profile, "anonymous-code", NULL,
+		profile_warn(profile, "anonymous-code",
+			     "have the runtime write a perf map; man bprof-jit says how",
 			     "%.0f%% of the samples are in code that no file holds, such as a JIT "
 			     "compiler's, and have no names",
 			     100 * (double)quality->generated / samples);

@@ -35,7 +35,9 @@ static void count_stacks(const struct view *view, struct quality *quality)
 		    FUNCTION_UNNAMED)
 			quality->unnamed += weight.samples;
 		if (profile->modules.items[profile->frames.items[stack.frame].module].kind ==
-		    MODULE_ANONYMOUS)
+			    MODULE_ANONYMOUS &&
+		    view_function(view, view_location(view, stack.frame))->traits &
+			    FUNCTION_UNNAMED)
 			quality->generated += weight.samples;
 	}
 }

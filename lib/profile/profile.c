@@ -45,6 +45,7 @@ void profile_free(struct profile *profile)
 	table_free(&profile->locations);
 	vec_free(&profile->frame_locations);
 	vec_free(&profile->source_lines);
+	vec_free(&profile->jit_codes);
 	vec_free(&profile->left_out);
 }
 

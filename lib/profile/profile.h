@@ -118,6 +118,18 @@ struct location {
 	uint32_t inlined_into; /* the location of the call, which has a lower id */
 };
 
+/*
+ * From `time` on, these addresses of a process held that code. For code made at run time, each
+ * process has a module of its own, with the pid in `inode`; see jit/timeline.h.
+ */
+struct jit_code {
+	uint64_t start;
+	uint64_t size;
+	uint64_t time; /* on the clock of run.began; 0 if it is not known */
+	uint32_t module;
+	uint32_t location;
+};
+
 struct source_line {
 	uint32_t file;
 	uint32_t line;
@@ -232,6 +244,7 @@ enum run_trait {
 	RUN_SYSTEM_WIDE = 1 << 3, /* or a cgroup */
 	RUN_IMPORTED = 1 << 4,	  /* another program took the samples */
 	RUN_UNTIMED = 1 << 5,	  /* and did not say when: their times are all 0 */
+	RUN_JIT_NAMED = 1 << 6,	  /* a runtime has named code that it compiled */
 };
 
 /* Times are nanoseconds, or NOT_MEASURED. */
@@ -273,6 +286,7 @@ struct profile {
 	TABLE(struct location) locations;
 	id_vec frame_locations; /* the innermost location of each frame named so far */
 	VEC(struct source_line) source_lines;
+	VEC(struct jit_code) jit_codes; /* a later row overlays an earlier one */
 
 	/* Left by a filter, and never stored. */
 	uint32_t filter;	     /* as the user would type it; 0 if there was none */

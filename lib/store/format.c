@@ -105,6 +105,12 @@ const struct table_format table_formats[TABLE_COUNT] = {
 		.columns = { TEXT(source_line, file), NUMBER(source_line, line),
 			     TEXT(source_line, text) },
 	},
+	[TABLE_JIT_CODES] = {
+		TAG('J', 'I', 'T', 'C'), ROWS(jit_codes),
+		.columns = { ID(jit_code, module, TABLE_MODULES), NUMBER(jit_code, start),
+			     NUMBER(jit_code, size), NUMBER(jit_code, time),
+			     ID(jit_code, location, TABLE_LOCATIONS) },
+	},
 	[TABLE_FRAME_LOCATIONS] = {
 		TAG('N', 'A', 'M', 'E'), ROWS(frame_locations),
 		.columns = { { 0, sizeof(uint32_t), TABLE_LOCATIONS } },

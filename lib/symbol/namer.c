@@ -351,6 +351,8 @@ void name_frames(struct binaries *binaries, struct progress progress)
 			       .again = !binaries->is_live &&
 					!debug_search_is_usual(binaries->search) };
 
+	if (binaries->name_generated_code)
+		binaries->name_generated_code(binaries);
 	binaries_drop_overwritten(binaries);
 	plan_jobs(&namer);
 	vec_sort(&namer.jobs, larger_job_first);
