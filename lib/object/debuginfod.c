@@ -11,14 +11,8 @@ static struct {
 	void (*end)(void *client);
 } client;
 
-struct error *debuginfod_prepare(void)
+struct error *debuginfod_check(void)
 {
-	const char *servers = getenv("DEBUGINFOD_URLS");
-
-	if (!servers || !*servers)
-		return error_with_fix(EINVAL, "set DEBUGINFOD_URLS to the address of a server",
-				      "--debuginfod has no server to ask");
-
 	void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
 
 	client.begin = library ? dlsym(library, "debuginfod_begin") : NULL;
@@ -28,6 +22,16 @@ struct error *debuginfod_prepare(void)
 		return error_with_fix(ENOENT, "install it: sudo apt-get install libdebuginfod1",
 				      "--debuginfod needs the library libdebuginfod.so.1");
 	return NULL;
+}
+
+struct error *debuginfod_prepare(void)
+{
+	const char *servers = getenv("DEBUGINFOD_URLS");
+
+	if (!servers || !*servers)
+		return error_with_fix(EINVAL, "set DEBUGINFOD_URLS to the address of a server",
+				      "--debuginfod has no server to ask");
+	return debuginfod_check();
 }
 
 char *debuginfod_fetch(const char *build_id)

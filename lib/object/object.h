@@ -145,6 +145,9 @@ struct object *object_open_related(struct object *object, const char *path_forma
 MUST_CHECK struct error *debuginfod_prepare(void);
 char *debuginfod_fetch(const char *build_id);
 
+/* debuginfod.c: only load the library. */
+MUST_CHECK struct error *debuginfod_check(void);
+
 /* minidebug.c: the symbols that were packed into a stripped file, or NULL. */
 struct object *object_minidebug(struct object *object);
 
