@@ -8,6 +8,9 @@
 
 #include <stdio.h>
 
+/* Whether the line names a subcommand, which is then argv[0] of what options_parse gets. */
+static bool is_named;
+
 static void offer(const char *typed, const char *word, const char *description)
 {
 	AUTO_BUFFER buffer safe = { 0 };
@@ -115,12 +118,6 @@ static const struct option_spec *find_taker(const spec_vec *specs, const char *w
 	return NULL;
 }
 
-/* A command of bprof's, with where its arguments begin in the whole line. */
-struct question {
-	struct command command;
-	int offset;
-};
-
 static bool is_option(const char *word)
 {
 	return word[0] == '-' && word[1];
@@ -138,7 +135,6 @@ static void complete_operand(const struct command *command, const char *typed)
 static void answer(const struct command *command, const spec_vec *specs, enum operands operands,
 		   int argc, char **argv)
 {
-	const struct question *question = (const struct question *)command;
 	const struct option_spec *taker;
 	const char *typed = argv[argc - 1], *value;
 	bool options_ended = false;
@@ -160,7 +156,7 @@ static void answer(const struct command *command, const spec_vec *specs, enum op
 			(options_ended || operands == OPERANDS_END_OPTIONS);
 
 	if (is_operand && launches) {
-		printf("command %d\n", question->offset + at);
+		printf("command %d\n", is_named + at);
 	} else if (is_operand) {
 		complete_operand(command, typed);
 	} else if ((taker = find_taker(specs, typed, &value)) && value) {
@@ -168,7 +164,7 @@ static void answer(const struct command *command, const spec_vec *specs, enum op
 	} else {
 		puts("words 0");
 		offer_options(specs, typed);
-		if (!question->offset && argc == 2)
+		if (!is_named && argc == 2)
 			offer(typed, "--version", "show the version");
 	}
 }
@@ -195,10 +191,9 @@ int complete(int argc, char **argv)
 		return 0;
 	}
 
-	const struct command *named = command_find(argv[1]);
-	struct question question = { named ? *named : run_command, .offset = named != NULL };
+	const struct command *command = command_find(argv[1]) ?: &run_command;
 
-	question.command.instead = answer;
-	return question.command.run(&question.command, argc - question.offset,
-				    argv + question.offset);
+	is_named = !strcmp(argv[1], command->name);
+	options_divert(answer);
+	return command->run(command, argc - is_named, argv + is_named);
 }

@@ -21,6 +21,13 @@ struct parser {
 
 static const struct option_spec help_option = { 'h', "help", .help = "show this help" };
 
+static table_reader *diversion;
+
+void options_divert(table_reader *reader)
+{
+	diversion = reader;
+}
+
 void usage_failure(const struct command *command, struct error *error)
 {
 	if (!error->fix)
@@ -109,8 +116,8 @@ char **options_parse(const struct command *command, const struct option_group *g
 		for (const struct option_spec *spec = groups->options; spec->help; spec++)
 			bind(&parser, spec, groups->settings);
 	bind(&parser, &help_option, NULL);
-	if (command->instead) {
-		command->instead(command, &parser.specs, operands, argc, argv);
+	if (diversion) {
+		diversion(command, &parser.specs, operands, argc, argv);
 		exit(0);
 	}
 	parse(&parser, operands, argc, argv);

@@ -30,10 +30,6 @@ struct command {
 	const char *summary;
 	const char *examples;
 	int (*run)(const struct command *command, int argc, char **argv);
-
-	/* If set, options_parse shows it the tables and exits, without parsing. */
-	void (*instead)(const struct command *command, const spec_vec *specs,
-			enum operands operands, int argc, char **argv);
 };
 
 static inline bool option_needs_value(const struct option_spec *spec)
@@ -47,6 +43,11 @@ static inline bool option_needs_value(const struct option_spec *spec)
  */
 char **options_parse(const struct command *command, const struct option_group *groups,
 		     enum operands operands, int argc, char **argv);
+
+/* From now on options_parse parses nothing: it hands its tables to `reader`, and exits. */
+typedef void table_reader(const struct command *command, const spec_vec *specs,
+			  enum operands operands, int argc, char **argv);
+void options_divert(table_reader *reader);
 
 /* Print the error with a pointer to --help, and exit with the status for wrong usage. */
 _Noreturn void usage_failure(const struct command *command, struct error *error);
