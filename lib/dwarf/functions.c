@@ -3,65 +3,87 @@
 
 #include "base/text.h"
 
-#include <dwarf.h>
-
 enum { MAX_HOPS = 16, MAX_QUALIFIERS = 64 };
 
 /* An instance points to its abstract function, and that to the declaration in its class. */
-static Dwarf_Die follow(Dwarf_Die entry, bool to_declaration)
+static bool hop(struct reader *reader, struct entry *entry, bool to_declaration)
 {
-	Dwarf_Attribute link;
-	Dwarf_Die next;
+	struct attribute link = entry_attribute(entry, DW_AT_abstract_origin);
+	struct entry next;
 
-	for (int hops = 0; hops < MAX_HOPS; hops++) {
-		bool is_linked = dwarf_attr(&entry, DW_AT_abstract_origin, &link) ||
-				 (to_declaration && dwarf_attr(&entry, DW_AT_specification, &link));
+	if (!link.form && to_declaration)
+		link = entry_attribute(entry, DW_AT_specification);
+	if (!attribute_target(link, &reader->units, &next))
+		return false;
+	*entry = next;
+	return true;
+}
 
-		if (!is_linked || !dwarf_formref_die(&link, &next))
-			break;
-		entry = next;
-	}
+static struct entry follow(struct reader *reader, struct entry entry, bool to_declaration)
+{
+	for (int hops = 0; hops < MAX_HOPS && hop(reader, &entry, to_declaration);)
+		hops++;
 	return entry;
 }
 
-/* Entries have no link to their parents: the way to one is down from the unit, by offset. */
-static bool step_toward(struct reader *reader, Dwarf_Die *entry, Dwarf_Off target)
+/* Of the entry, or of the first one along those links that has it. */
+static struct attribute inherited(struct reader *reader, struct entry entry, unsigned name)
 {
-	u64_vec *children = map_get_pointer(&reader->children, (uintptr_t)entry->addr);
-	Dwarf_Die child;
+	for (int hops = 0;; hops++) {
+		struct attribute attribute = entry_attribute(&entry, name);
+
+		if (attribute.form || hops == MAX_HOPS || !hop(reader, &entry, true))
+			return attribute;
+	}
+}
+
+/* The offsets of the children that have been read, and the rest. */
+struct children {
+	u64_vec offsets;
+	struct cursor unread;
+};
+
+/* Entries have no link to their parents: the way to one is down from the unit, by offset. */
+static bool step_toward(struct reader *reader, struct entry *entry, uint64_t target)
+{
+	struct children *children = map_get_pointer(&reader->children, (uintptr_t)entry->values);
+	struct unit *unit = entry->unit;
+	struct entry child;
 
 	if (!children) {
-		children = NEW(u64_vec);
-		map_set_pointer(&reader->children, (uintptr_t)entry->addr, children);
-		for (int end = dwarf_child(entry, &child); !end;
-		     end = dwarf_siblingof(&child, &child))
-			vec_push(children, dwarf_dieoffset(&child));
+		children = NEW(struct children);
+		children->unread = entry_children(entry);
+		map_set_pointer(&reader->children, (uintptr_t)entry->values, children);
+	}
+	while (children->unread.left && unit->bytes.left - children->unread.left <= target) {
+		if (!entry_next(unit, &children->unread, &child)) {
+			children->unread.left = 0;
+			break;
+		}
+		vec_push(&children->offsets, child.offset);
+		entry_skip_children(&child, &children->unread);
 	}
 
-	size_t below = vec_count_up_to(children, target);
+	size_t below = vec_count_up_to(&children->offsets, target);
 
-	return below && children->items[below - 1] != target &&
-	       dwarf_offdie(dwarf_cu_getdwarf(entry->cu), children->items[below - 1], entry);
+	return below && children->offsets.items[below - 1] != target &&
+	       entry_at(unit, children->offsets.items[below - 1], entry);
 }
 
 /* gcc numbers its lambdas only in symbols. Their types' lines tell the inlined ones apart. */
-static uint32_t closure_line(Dwarf_Die *type)
+static uint32_t closure_line(const struct entry *type)
 {
-	Dwarf_Attribute attribute;
-
-	return attribute_number(dwarf_attr(type, DW_AT_decl_line, &attribute));
+	return entry_attribute(type, DW_AT_decl_line).number;
 }
 
-static void add_qualifiers(struct reader *reader, Dwarf_Die function, buffer *name, int *budget)
+static void add_qualifiers(struct reader *reader, struct entry function, buffer *name, int *budget)
 {
-	Dwarf_Die declaration = follow(function, true), outer;
+	struct entry declaration = follow(reader, function, true), outer = declaration.unit->root;
 	size_t start = name->count;
 
-	if (!dwarf_diecu(&declaration, &outer, NULL, NULL))
-		return;
-	while (--*budget > 0 && step_toward(reader, &outer, dwarf_dieoffset(&declaration))) {
-		const char *part = dwarf_diename(&outer);
-		int tag = dwarf_tag(&outer);
+	while (--*budget > 0 && step_toward(reader, &outer, declaration.offset)) {
+		const char *part = attribute_text(inherited(reader, outer, DW_AT_name));
+		uint32_t tag = outer.kind->tag;
 
 		if (tag == DW_TAG_subprogram) {
 			name->count = start;
@@ -74,11 +96,9 @@ static void add_qualifiers(struct reader *reader, Dwarf_Die function, buffer *na
 	}
 }
 
-static bool has_namespaces(Dwarf_Die *entry)
+static bool has_namespaces(const struct unit *unit)
 {
-	Dwarf_Die unit;
-
-	switch (dwarf_srclang(dwarf_diecu(entry, &unit, NULL, NULL))) {
+	switch (entry_attribute(&unit->root, DW_AT_language).number) {
 	case DW_LANG_C89:
 	case DW_LANG_C:
 	case DW_LANG_C99:
@@ -90,13 +110,12 @@ static bool has_namespaces(Dwarf_Die *entry)
 	}
 }
 
-static const char *name_of(struct reader *reader, Dwarf_Die *entry)
+static const char *name_of(struct reader *reader, struct entry entry)
 {
-	Dwarf_Attribute attribute;
-	const char *name = dwarf_diename(entry);
-	const char *linked = dwarf_formstring(
-		dwarf_attr_integrate(entry, DW_AT_linkage_name, &attribute)
-			?: dwarf_attr_integrate(entry, DW_AT_MIPS_linkage_name, &attribute));
+	const char *name = attribute_text(inherited(reader, entry, DW_AT_name));
+	const char *linked =
+		attribute_text(inherited(reader, entry, DW_AT_linkage_name))
+			?: attribute_text(inherited(reader, entry, DW_AT_MIPS_linkage_name));
 
 	if (linked && (!name || starts_with(linked, "_Z") || starts_with(linked, "_R")))
 		return arena_string(reader->arena, linked);
@@ -107,36 +126,35 @@ static const char *name_of(struct reader *reader, Dwarf_Die *entry)
 	AUTO_BUFFER buffer qualified = { 0 };
 	int budget = MAX_QUALIFIERS;
 
-	if (has_namespaces(entry))
-		add_qualifiers(reader, *entry, &qualified, &budget);
+	if (has_namespaces(entry.unit))
+		add_qualifiers(reader, entry, &qualified, &budget);
 	buffer_puts(&qualified, name);
 	return arena_string(reader->arena, buffer_string(&qualified));
 }
 
-const struct source_function *functions_describe(struct reader *reader, Dwarf_Die *entry)
+const struct source_function *functions_describe(struct reader *reader, const struct entry *entry)
 {
-	Dwarf_Die origin = follow(*entry, false);
+	struct entry origin = follow(reader, *entry, false);
 	struct source_function *function =
-		map_get_pointer(&reader->functions, (uintptr_t)origin.addr);
-	Dwarf_Attribute attribute;
+		map_get_pointer(&reader->functions, (uintptr_t)origin.values);
 
 	if (function)
 		return function;
 	function = arena_alloc(reader->arena, sizeof(*function));
-	function->name = name_of(reader, &origin);
-	function->file =
-		lines_file(reader, dwarf_attr_integrate(&origin, DW_AT_decl_file, &attribute));
-	function->line =
-		attribute_number(dwarf_attr_integrate(&origin, DW_AT_decl_line, &attribute));
-	map_set_pointer(&reader->functions, (uintptr_t)origin.addr, function);
+	function->name = name_of(reader, origin);
+	function->file = lines_file(reader, inherited(reader, origin, DW_AT_decl_file));
+	function->line = inherited(reader, origin, DW_AT_decl_line).number;
+	map_set_pointer(&reader->functions, (uintptr_t)origin.values, function);
 	return function;
 }
 
 void functions_free(struct reader *reader)
 {
 	map_each(entry, &reader->children) {
-		vec_free(entry->pointer);
-		free(entry->pointer);
+		struct children *children = entry->pointer;
+
+		vec_free(&children->offsets);
+		free(children);
 	}
 	map_free(&reader->children);
 	map_free(&reader->functions);

@@ -1,12 +1,10 @@
 /*
- * Line tables, DWARF 2 to 5. libdw sorts all of a unit's rows together, which is slow and mixes
- * the rows of discarded code, at address 0 and up, among the live ones. Here they stream past.
+ * Line tables, DWARF 2 to 5. The rows stream past: to sort them would be slow, and would mix those
+ * of discarded code, at address 0 and up, among the live ones.
  */
 #include "dwarf/reader.h"
 
 #include "base/text.h"
-
-#include <dwarf.h>
 
 struct file_entry {
 	const char *name;
@@ -112,9 +110,9 @@ static void read_old_entries(struct cursor *in, struct line_table *table)
 	}
 }
 
-static bool read_header(struct line_table *table, Elf *elf, uint64_t offset)
+static bool read_header(struct line_table *table, const struct debug_file *file, uint64_t offset)
 {
-	struct cursor section = debug_section(elf, ".debug_line");
+	struct cursor section = file->lines;
 	struct header_reader header = { .offset_size = 4 };
 	struct cursor *in = &header.in;
 
@@ -135,8 +133,8 @@ static bool read_header(struct line_table *table, Elf *elf, uint64_t offset)
 	table->opcode_base = cursor_u8(in);
 	table->operand_counts = cursor_take(in, table->opcode_base - 1ULL);
 	if (version >= 5) {
-		header.strings = debug_section(elf, ".debug_str");
-		header.line_strings = debug_section(elf, ".debug_line_str");
+		header.strings = file->strings;
+		header.line_strings = file->line_strings;
 		read_entries(&header, &table->folders);
 		read_entries(&header, &table->files);
 		if (table->folders.count) /* it repeats the build folder */
@@ -150,26 +148,23 @@ static bool read_header(struct line_table *table, Elf *elf, uint64_t offset)
 	return true;
 }
 
-static struct line_table *table_of(struct reader *reader, Dwarf_CU *unit)
+static struct line_table *table_of(struct reader *reader, struct unit *unit)
 {
-	unit = dwarf_cu_getdwarf(unit) == reader->split.dwarf ? reader->unit.cu : unit;
+	unit = unit->file->skeleton ?: unit;
 
 	struct line_table *table = map_get_pointer(&reader->line_tables, (uintptr_t)unit);
-	Dwarf_Attribute attribute;
-	Dwarf_Word offset;
-	Dwarf_Die root;
 
 	if (table)
 		return table;
 	table = NEW(struct line_table);
 	map_set_pointer(&reader->line_tables, (uintptr_t)unit, table);
-	if (!dwarf_cu_die(unit, &root, NULL, NULL, NULL, NULL, NULL, NULL) ||
-	    dwarf_formudata(dwarf_attr(&root, DW_AT_stmt_list, &attribute), &offset))
-		return table;
-	table->build_folder = dwarf_formstring(dwarf_attr(&root, DW_AT_comp_dir, &attribute));
-	if (!read_header(table, dwarf_getelf(dwarf_cu_getdwarf(unit)), offset)) {
+
+	struct attribute offset = entry_attribute(&unit->root, DW_AT_stmt_list);
+
+	table->build_folder = attribute_text(entry_attribute(&unit->root, DW_AT_comp_dir));
+	if (offset.form && !read_header(table, unit->file, offset.number)) {
 		table->files.count = 0;
-		reader->problems |= LOOKUP_DAMAGED;
+		reader->lookup->problems |= LOOKUP_DAMAGED;
 	}
 	return table;
 }
@@ -199,11 +194,11 @@ static const char *file_path(struct reader *reader, struct line_table *table, ui
 	return file->path = arena_string(reader->arena, path.items);
 }
 
-const char *lines_file(struct reader *reader, Dwarf_Attribute *attribute)
+const char *lines_file(struct reader *reader, struct attribute attribute)
 {
-	if (!attribute)
+	if (!attribute.form)
 		return NULL;
-	return file_path(reader, table_of(reader, attribute->cu), attribute_number(attribute));
+	return file_path(reader, table_of(reader, attribute.unit), attribute.number);
 }
 
 struct row {
@@ -230,7 +225,7 @@ static void emit_row(struct machine *machine)
 
 	if (!machine->in_sequence) {
 		machine->in_sequence = true;
-		machine->is_discarded = is_discarded(reader, end);
+		machine->is_discarded = is_discarded(reader->lookup, end);
 		machine->next_wanted = 0;
 	} else if (!machine->is_discarded && end > machine->next_wanted) {
 		each_query(query, reader, machine->previous.address, end) {
@@ -240,7 +235,7 @@ static void emit_row(struct machine *machine)
 			query->line = machine->previous.line;
 		}
 
-		size_t next = first_query(reader, end);
+		size_t next = first_query(reader->queries, end);
 
 		machine->next_wanted = next < reader->queries->count
 					       ? reader->queries->items[next].address
@@ -296,7 +291,7 @@ static void run_standard(struct machine *machine, struct cursor *in, uint8_t opc
 
 void lines_answer(struct reader *reader)
 {
-	struct line_table *table = table_of(reader, reader->unit.cu);
+	struct line_table *table = table_of(reader, reader->unit);
 	struct machine machine = { reader, table, .row = { .file = 1, .line = 1 } };
 	struct cursor in = table->program;
 
@@ -317,7 +312,7 @@ void lines_answer(struct reader *reader)
 		}
 	}
 	if (in.failed)
-		reader->problems |= LOOKUP_DAMAGED;
+		reader->lookup->problems |= LOOKUP_DAMAGED;
 }
 
 void lines_free(struct reader *reader)

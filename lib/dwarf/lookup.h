@@ -26,7 +26,7 @@ struct source_query {
 	uint32_t line;
 	bool is_unoptimised;
 
-	const void *unit; /* private */
+	uint64_t unit; /* private */
 };
 
 typedef VEC(struct source_query) query_vec;
@@ -38,5 +38,5 @@ enum lookup_problem {
 	LOOKUP_PART_MISSING = 1 << 2, /* a .dwo, .dwp or dwz file */
 };
 
-/* The queries must be sorted by address. The answers live as long as the arena. */
+/* The queries must be sorted by address. The answers live as long as the arena. Uses all cores. */
 unsigned source_lookup(struct object *object, query_vec *queries, struct arena *arena);

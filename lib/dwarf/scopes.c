@@ -3,13 +3,12 @@
 
 #include "base/text.h"
 
-#include <dwarf.h>
-
 enum { MAX_NESTING = 500 };
 
 struct walk {
 	struct reader *reader;
 	size_t unanswered;
+	int depth;
 	bool is_thorough; /* look inside every function, for lambdas and nested functions */
 
 	/* Evidence about optimisation, for compilers that do not record their flags. */
@@ -18,36 +17,36 @@ struct walk {
 	bool describes_calls;
 };
 
-static const struct source_scope *new_scope(struct reader *reader, Dwarf_Die *entry,
+static const struct source_scope *new_scope(struct reader *reader, const struct entry *entry,
 					    const struct source_scope *caller)
 {
 	struct source_scope *scope = arena_alloc(reader->arena, sizeof(*scope));
-	Dwarf_Attribute attribute;
 
 	*scope = (struct source_scope){ .function = functions_describe(reader, entry),
 					.caller = caller };
 
-	/* gcc loses the names with -flto -gsplit-dwarf. Such a call counts as its caller's own
-	 * code. */
+	/* gcc loses the names with -flto -gsplit-dwarf. Such a call counts as its caller's code. */
 	if (caller && !scope->function->name)
 		return caller;
 	if (caller) {
-		scope->call_file =
-			lines_file(reader, dwarf_attr(entry, DW_AT_call_file, &attribute));
-		scope->call_line = attribute_number(dwarf_attr(entry, DW_AT_call_line, &attribute));
+		scope->call_file = lines_file(reader, entry_attribute(entry, DW_AT_call_file));
+		scope->call_line = entry_attribute(entry, DW_AT_call_line).number;
 	}
 	return scope;
 }
 
 /* Move the caller's queries that lie in this entry into a new scope; NULL if there are none. */
-static const struct source_scope *enter(struct walk *walk, Dwarf_Die *entry,
+static const struct source_scope *enter(struct walk *walk, const struct entry *entry,
 					const struct source_scope *caller)
 {
 	struct reader *reader = walk->reader;
 	const struct source_scope *scope = NULL;
-	const range_vec *ranges = entry_ranges(reader, entry);
 
-	vec_each(range, ranges) {
+	reader->ranges.count = 0;
+	entry_add_ranges(entry, &reader->ranges);
+	vec_each(range, &reader->ranges) {
+		if (is_discarded(reader->lookup, range->start))
+			continue;
 		each_query(query, reader, range->start, range->end) {
 			if (query->scope != caller)
 				continue;
@@ -59,101 +58,83 @@ static const struct source_scope *enter(struct walk *walk, Dwarf_Die *entry,
 	return scope;
 }
 
-static void weigh_variable(struct walk *walk, Dwarf_Die *variable)
+static void weigh_variable(struct walk *walk, const struct entry *variable)
 {
-	Dwarf_Attribute attribute;
-	Dwarf_Block place;
+	struct attribute place = entry_attribute(variable, DW_AT_location);
 
-	if (!dwarf_attr(variable, DW_AT_location, &attribute) ||
-	    dwarf_whatform(&attribute) != DW_FORM_exprloc || dwarf_formblock(&attribute, &place) ||
-	    !place.length || (place.data[0] >= DW_OP_reg0 && place.data[0] <= DW_OP_reg31))
+	if (place.form != DW_FORM_exprloc || !place.number ||
+	    (*place.bytes >= DW_OP_reg0 && *place.bytes <= DW_OP_reg31))
 		walk->other_variables++;
-	else if (place.data[0] == DW_OP_fbreg)
+	else if (*place.bytes == DW_OP_fbreg)
 		walk->variables_on_stack++;
 }
 
-/* These two return the zero that ends the entry's children, if they came to it; or else NULL. */
-static uint8_t *visit_children(struct walk *walk, Dwarf_Die *parent,
-			       const struct source_scope *scope, int depth);
-
-static uint8_t *visit(struct walk *walk, Dwarf_Die *entry, const struct source_scope *scope,
-		      int depth)
+static bool describes_calls(const struct entry *function)
 {
-	const struct source_scope *inner;
+	return entry_attribute(function, DW_AT_call_all_calls).form ||
+	       entry_attribute(function, DW_AT_GNU_all_call_sites).form;
+}
 
-	switch (dwarf_tag(entry)) {
+/* Returns whether to visit its children too. *scope becomes theirs. */
+static bool visit(struct walk *walk, const struct entry *entry, const struct source_scope **scope)
+{
+	switch (entry->kind->tag) {
 	case DW_TAG_subprogram:
-		inner = enter(walk, entry, NULL);
-		if (inner)
-			walk->describes_calls |= dwarf_hasattr(entry, DW_AT_call_all_calls) ||
-						 dwarf_hasattr(entry, DW_AT_GNU_all_call_sites);
-		return inner || walk->is_thorough ? visit_children(walk, entry, inner, depth)
-						  : NULL;
+		*scope = enter(walk, entry, NULL);
+		walk->describes_calls |= *scope && describes_calls(entry);
+		return *scope || walk->is_thorough;
 	case DW_TAG_inlined_subroutine:
-		inner = scope ? enter(walk, entry, scope) : NULL;
-		return inner ? visit_children(walk, entry, inner, depth) : NULL;
+		return *scope && (*scope = enter(walk, entry, *scope));
 	case DW_TAG_variable:
 	case DW_TAG_formal_parameter:
-		if (scope)
+		if (*scope)
 			weigh_variable(walk, entry);
-		return NULL;
+		return false;
 	case DW_TAG_lexical_block:
 	case DW_TAG_try_block:
 	case DW_TAG_catch_block:
 	case DW_TAG_namespace:
 	case DW_TAG_module:
-		return visit_children(walk, entry, scope, depth);
+		return true;
 	case DW_TAG_class_type:
 	case DW_TAG_structure_type:
 	case DW_TAG_union_type:
 	case DW_TAG_enumeration_type:
-		return walk->is_thorough ? visit_children(walk, entry, NULL, depth) : NULL;
+		*scope = NULL;
+		return walk->is_thorough;
 	default:
-		return NULL;
+		return false;
 	}
 }
 
-/*
- * As dwarf_siblingof, which leaves in next->addr the zero after the last sibling. LLVM writes no
- * links to siblings, so that function would decode all of the entry's descendants once more.
- */
-static int step_over(Dwarf_Die *entry, uint8_t *end_of_children, Dwarf_Die *next)
+/* Returns whether it came to their end. It stops once there is nothing left to find. */
+static bool visit_children(struct walk *walk, const struct entry *parent, struct cursor *in,
+			   const struct source_scope *scope)
 {
-	if (end_of_children &&
-	    dwarf_die_addr_die(dwarf_cu_getdwarf(entry->cu), end_of_children + 1, next) &&
-	    next->cu == entry->cu)
-		return !end_of_children[1];
-	next->addr = NULL;
-	return dwarf_siblingof(entry, next);
-}
+	struct entry entry;
 
-static uint8_t *visit_children(struct walk *walk, Dwarf_Die *parent,
-			       const struct source_scope *scope, int depth)
-{
-	Dwarf_Die child;
+	while (scope || walk->unanswered) {
+		if (!entry_next(parent->unit, in, &entry))
+			return true;
 
-	if (depth >= MAX_NESTING)
-		return NULL;
+		const struct source_scope *inner = scope;
+		struct cursor children = *in;
+		bool is_passed = ++walk->depth < MAX_NESTING && visit(walk, &entry, &inner) &&
+				 entry.kind->has_children &&
+				 visit_children(walk, &entry, &children, inner);
 
-	int status = dwarf_child(parent, &child);
-
-	if (status > 0)
-		return NULL;
-	while (!status && (scope || walk->unanswered)) {
-		Dwarf_Die entry = child;
-		uint8_t *end = visit(walk, &entry, scope, depth + 1);
-
-		status = scope || walk->unanswered ? step_over(&entry, end, &child) : 0;
+		walk->depth--;
+		if (is_passed)
+			*in = children;
+		else if (scope || walk->unanswered)
+			entry_skip_children(&entry, in);
 	}
-	if (status < 0)
-		walk->reader->problems |= LOOKUP_DAMAGED;
-	return status > 0 ? child.addr : NULL;
+	return false;
 }
 
-static bool looks_unoptimised(const struct walk *walk, Dwarf_Die *unit)
+static bool looks_unoptimised(const struct walk *walk, const struct entry *root)
 {
-	Dwarf_Attribute attribute;
-	const char *producer = dwarf_formstring(dwarf_attr(unit, DW_AT_producer, &attribute));
+	const char *producer = attribute_text(entry_attribute(root, DW_AT_producer));
 	const char *level = NULL;
 
 	if (!producer)
@@ -170,12 +151,17 @@ static bool looks_unoptimised(const struct walk *walk, Dwarf_Die *unit)
 	       walk->variables_on_stack > 4 * walk->other_variables;
 }
 
-bool scopes_answer(struct reader *reader, Dwarf_Die *unit, size_t queries)
+bool scopes_answer(struct reader *reader, const struct entry *root, size_t queries)
 {
 	struct walk walk = { .reader = reader, .unanswered = queries };
 
-	visit_children(&walk, unit, NULL, 0);
-	walk.is_thorough = true;
-	visit_children(&walk, unit, NULL, 0);
-	return looks_unoptimised(&walk, unit);
+	for (int pass = 0; pass < 2; pass++) {
+		struct cursor in = entry_children(root);
+
+		walk.is_thorough = pass;
+		visit_children(&walk, root, &in, NULL);
+		if (in.failed)
+			reader->lookup->problems |= LOOKUP_DAMAGED;
+	}
+	return looks_unoptimised(&walk, root);
 }

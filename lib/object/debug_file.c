@@ -116,7 +116,7 @@ static struct object *download(struct wanted *wanted)
 
 void object_download_companion(struct object *object)
 {
-	if (elf_section(object->elf, ".debug_info", NULL) || object_companion(object))
+	if (object_debug_section(object, "info") || object_companion(object))
 		return;
 	object->companion = download(&(struct wanted){ object, .build_id = object->build_id });
 	if (object->companion && object->only_exported_symbols) {
@@ -126,12 +126,14 @@ void object_download_companion(struct object *object)
 	}
 }
 
-struct object *object_find_supplement(struct object *object, const struct object *holder)
+struct object *object_supplement(struct object *object, struct object *holder)
 {
 	struct cursor link = object_section_bytes(holder, ".gnu_debugaltlink");
 	const char *name = cursor_string(&link);
 	AUTO_FREE char *build_id = build_id_text(cursor_slice(&link, MIN(link.left, 64)));
 	struct wanted wanted = { object, .build_id = build_id };
 
-	return *build_id ? search(&wanted, holder, name) ?: download(&wanted) : NULL;
+	if (!holder->supplement && *build_id)
+		holder->supplement = search(&wanted, holder, name) ?: download(&wanted);
+	return holder->supplement;
 }

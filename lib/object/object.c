@@ -14,7 +14,7 @@ char *build_id_text(struct cursor bytes)
 	return buffer_string(&text);
 }
 
-static struct cursor file_bytes(const struct object *object, uint64_t offset, uint64_t size)
+struct cursor object_file_bytes(const struct object *object, uint64_t offset, uint64_t size)
 {
 	struct cursor file = cursor_over(object->file.bytes, object->file.size);
 
@@ -47,7 +47,7 @@ static void read_segments(struct object *object)
 						      header.p_filesz, header.p_flags & PF_X });
 		else if (header.p_type == PT_NOTE && !build_id.left)
 			build_id = build_id_among(
-				file_bytes(object, header.p_offset, header.p_filesz));
+				object_file_bytes(object, header.p_offset, header.p_filesz));
 	}
 	object->build_id = build_id_text(build_id);
 }
@@ -130,6 +130,9 @@ void object_close(struct object *object)
 	object_close(object->supplement);
 	elf_end(object->elf);
 	mapped_file_close(&object->file);
+	vec_each(section, &object->debug_sections)
+		debug_section_free(section);
+	vec_free(&object->debug_sections);
 	arena_free(&object->arena);
 	vec_free(&object->segments);
 	vec_free(&object->symbols);
@@ -159,7 +162,8 @@ struct cursor object_bytes(const struct object *object, uint64_t address)
 		uint64_t into = address - segment->address;
 
 		if (into < segment->size)
-			return file_bytes(object, segment->offset + into, segment->size - into);
+			return object_file_bytes(object, segment->offset + into,
+						 segment->size - into);
 	}
 	return (struct cursor){ .failed = true };
 }
@@ -191,7 +195,7 @@ struct cursor object_section_bytes(const struct object *object, const char *name
 
 	if (!elf_section(object->elf, name, &header))
 		return (struct cursor){ .failed = true };
-	return file_bytes(object, header.sh_offset, header.sh_size);
+	return object_file_bytes(object, header.sh_offset, header.sh_size);
 }
 
 bool object_is_rust(const struct object *object)
@@ -206,7 +210,7 @@ bool object_is_truncated(const struct object *object)
 	const GElf_Ehdr *header = &object->header;
 	size_t size = (size_t)header->e_shnum * header->e_shentsize;
 
-	return file_bytes(object, header->e_shoff, size).left < size;
+	return object_file_bytes(object, header->e_shoff, size).left < size;
 }
 
 bool object_is_static(const struct object *object)

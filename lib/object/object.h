@@ -7,6 +7,7 @@
 #include "base/cursor.h"
 #include "base/vec.h"
 #include "object/debug_search.h"
+#include "object/debug_section.h"
 #include "object/mapped_file.h"
 
 #include <elfutils/libdw.h>
@@ -58,10 +59,10 @@ struct object {
 	GElf_Ehdr header;
 	char *build_id; /* in hex; "" if it has none */
 	VEC(struct segment) segments;
-	struct arena arena; /* for unpacked sections and made-up names */
+	struct arena arena; /* for made-up names */
 
-	uint64_t
-		loaded_at; /* if it was read back from a process, whose loader has moved pointers */
+	/* If it was read back from a process, whose loader has moved pointers. */
+	uint64_t loaded_at;
 
 	/* For finding its debug files. Whoever opens the object sets these. */
 	const struct debug_search *search; /* may be NULL */
@@ -71,12 +72,14 @@ struct object {
 
 	/* Each is valid once its flag is set. Use the functions below. */
 	bool has_symbols, has_ranges, has_companion, has_dwarf, has_eh_frame, has_go_table;
+	bool has_debug_sections;
+	VEC(struct debug_section) debug_sections;
 	struct go_table go;
 	symbol_vec symbols, plt_stubs;
 	bool only_exported_symbols;
 	VEC(struct code_range) ranges;
 	struct object *companion, *minidebug, *supplement;
-	Dwarf *dwarf;
+	Dwarf *dwarf; /* for .debug_frame alone */
 	Dwarf_CFI *eh_frame;
 };
 
@@ -97,6 +100,9 @@ DEFINE_AUTO_PTR(object_close, struct object)
 
 /* The address at which a byte of the file is loaded. False if it is not. */
 bool object_address(const struct object *object, uint64_t offset, uint64_t *address);
+
+/* As much of that part of the file as there is. */
+struct cursor object_file_bytes(const struct object *object, uint64_t offset, uint64_t size);
 
 /* The file's bytes from an address to the end of its segment; a failed cursor if there are none. */
 struct cursor object_bytes(const struct object *object, uint64_t address);
@@ -135,8 +141,8 @@ struct object *object_companion(struct object *object);
 /* debug_file.c: failing that, and if the search allows it, ask debuginfod. May take long. */
 void object_download_companion(struct object *object);
 
-/* debug_file.c: the dwz file that `holder`, the object or its companion, shares with others. */
-struct object *object_find_supplement(struct object *object, const struct object *holder);
+/* debug_file.c: the dwz file that `holder`, the object or its companion, shares; or NULL. */
+struct object *object_supplement(struct object *object, struct object *holder);
 
 /* debug_file.c: open a file on the object's behalf, if its owner can be trusted; or NULL. */
 struct object *object_open_related(struct object *object, const char *path_format, ...) PRINTF(2);
@@ -156,13 +162,22 @@ bool object_is_go(struct object *object);
 void object_add_go_symbols(struct object *object, symbol_vec *symbols);
 bool object_go_frame(struct object *object, uint64_t address, struct go_frame *frame);
 
-/* debug_sections.c: decompress, in memory, those debug sections that bprof reads. */
-void object_unpack_sections(struct object *object);
+/* debug_info.c: the section .debug_NAME, or NULL. After one call, threads may call it at once. */
+struct debug_section *object_debug_section(struct object *object, const char *name);
 
-enum debug_state { DEBUG_READY, DEBUG_ABSENT, DEBUG_DAMAGED, DEBUG_INCOMPLETE /* no dwz file */ };
+/* debug_info.c: the object or its companion, whichever has that section; or NULL. */
+struct object *object_debug_holder(struct object *object, const char *name);
 
-/* debug_sections.c: these look in the companion too. */
-enum debug_state object_dwarf(struct object *object, Dwarf **dwarf);
+/* debug_info.c: unpack, on all cores, what naming reads; of .debug_info, only so many bytes. */
+void object_unpack_debug_info(struct object *object, uint64_t entry_bytes);
+
+/* debug_info.c: it looks in the companion too. */
 Dwarf_CFI *object_debug_frame(struct object *object);
 
 Dwarf_CFI *object_eh_frame(struct object *object);
+
+static inline void object_dwarf(struct object *object, Dwarf **dwarf)
+{
+	(void)dwarf;
+	object_unpack_debug_info(object, WHOLE_SECTION);
+}
