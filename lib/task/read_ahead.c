@@ -15,14 +15,13 @@ static void *read_second(void *argument)
 {
 	struct read_ahead *ahead = argument;
 	const struct object *first = ahead->first;
-	Dwarf *dwarf;
 
 	if (error_ignore(
 		    kept_file_open(first->search, first->path, first->build_id, &ahead->second)))
 		return NULL;
 	ahead->second->search = first->search;
 	ahead->second->user = first->user;
-	object_dwarf(ahead->second, &dwarf);
+	object_unpack_debug_info(ahead->second, WHOLE_SECTION);
 	object_is_stripped(ahead->second);
 	return NULL;
 }
