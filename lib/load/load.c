@@ -166,6 +166,9 @@ static struct error *not_found(const char *path)
 
 	if (!strcmp(path, "bprof.data") && !access("perf.data", F_OK))
 		return error_suggest(error, "to read the perf.data that is here, give its name");
+	if (!strcmp(path, "bprof.data") && !access("profile-results/bprof.data", F_OK))
+		return error_suggest(error, "name the profile that is here: "
+					    "profile-results/bprof.data");
 	return error_suggest(error,
 			     "check the path, or make a profile with: bprof record -- COMMAND");
 }
@@ -181,6 +184,8 @@ struct error *load_profile(const char *path, struct profile *profile, const stru
 		return not_found(path);
 	if (fd < 0)
 		return error_from_errno("cannot open %s", path);
+	if (!faccessat(fd, "bprof.data", F_OK, 0))
+		return error_with_fix(EISDIR, "name the bprof.data in it", "%s is a folder", path);
 	return load_profile_from(fd, path, profile, naming);
 }
 
