@@ -6,7 +6,8 @@
  * child for wait(2) to find. None may be called from a signal handler.
  *
  * A struct that the caller fills in begins with its own size, and zero is the default of every
- * other field. Such structs, and those that the library hands out, grow only at their end.
+ * other field; one named `reserved` must be zero. Such structs, and those that the library hands
+ * out, grow only at their end, and enums may gain values.
  */
 #ifndef BPROF_H
 #define BPROF_H

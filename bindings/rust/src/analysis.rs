@@ -32,7 +32,7 @@ pub struct Analysis {
 }
 
 /// The cost of a function.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Function {
     /// Demangled and shortened.
@@ -48,7 +48,7 @@ pub struct Function {
 }
 
 /// Of values that were added one by one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Statistics {
     /// Of the kernel, or of the metric for memory.
@@ -64,7 +64,7 @@ pub struct Statistics {
 }
 
 /// The own cost of a function that changed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Change {
     /// Its name.
@@ -88,13 +88,13 @@ pub struct Insight {
 }
 
 /// The stacks, merged by function. The nodes are in one list, so that depth costs no stack.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct FlameGraph {
     nodes: Vec<Node>,
 }
 
 /// A box of a [`FlameGraph`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     /// "all" for the root.
     pub function: String,

@@ -26,6 +26,7 @@ pub enum Colors {
 
 /// The way that a flame graph grows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Direction {
     /// From a root at the bottom.
     #[default]
@@ -309,7 +310,8 @@ impl Profiler {
         unsafe { check(ffi::bprof_profiler_load_baseline(self.0, path.as_ptr())) }
     }
 
-    /// Writes a file in a format of `bprof export`, such as "svg", "html" or "pprof".
+    /// Writes a file in a format of `bprof export`, such as "svg", "html" or "pprof"; or
+    /// "bprof" for bprof's own data file.
     pub fn export(&self, metric: Option<&str>, format: &str, path: impl AsRef<Path>) -> Result<()> {
         let (metric, format, path) = (c_metric(metric)?, c_string(format)?, c_path(path.as_ref())?);
         let (metric, format, path) = (metric.as_ptr(), format.as_ptr(), path.as_ptr());
