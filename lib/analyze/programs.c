@@ -64,9 +64,14 @@ void programs_free(program_vec *programs)
 	vec_free(programs);
 }
 
+struct usage {
+	uint32_t lines; /* how many of the command lines hold the word */
+	uint32_t last;	/* the latest of them, from 1 */
+};
+
 struct vocabulary {
 	struct strings words;
-	id_vec streaks; /* by word: in how many of the command lines it is, from the first on */
+	VEC(struct usage) usages; /* by word */
 	uint32_t lines;
 };
 
@@ -77,34 +82,49 @@ static uint32_t next_word(struct vocabulary *vocabulary, const char **text)
 	uint32_t word = strings_intern(&vocabulary->words, *text, length);
 
 	*text += length + strspn(*text + length, " ");
-	vec_resize(&vocabulary->streaks, vocabulary->words.spans.count);
+	vec_resize(&vocabulary->usages, vocabulary->words.spans.count);
 	return word;
 }
 
 static void learn_line(struct vocabulary *vocabulary, const char *text)
 {
+	vocabulary->lines++;
 	while (*text) {
 		uint32_t word = next_word(vocabulary, &text);
+		struct usage *usage = &vocabulary->usages.items[word];
 
-		vocabulary->streaks.items[word] +=
-			vocabulary->streaks.items[word] == vocabulary->lines;
+		usage->lines += usage->last != vocabulary->lines;
+		usage->last = vocabulary->lines;
 	}
-	vocabulary->lines++;
 }
 
-static void add_own_words(struct vocabulary *vocabulary, const char *text, bool with_folders,
-			  buffer *out)
+/* Sets `out` to the words that at most `most_lines` lines hold, and returns its width. */
+static size_t keep_rare_words(struct vocabulary *vocabulary, const char *text, uint32_t most_lines,
+			      bool with_folders, buffer *out)
 {
+	out->count = 0;
 	buffer_puts(out, "…");
 	while (*text) {
 		uint32_t word = next_word(vocabulary, &text);
 		const char *whole = strings_get(&vocabulary->words, word);
 
-		if (vocabulary->lines == 1 || vocabulary->streaks.items[word] < vocabulary->lines)
+		if (vocabulary->usages.items[word].lines <= most_lines)
 			buffer_printf(out, " %s",
 				      with_folders || !*path_base(whole) ? whole
 									 : path_base(whole));
 	}
+	return text_width(buffer_string(out));
+}
+
+/* One odd run, such as a build's probe of the compiler, leaves no flag that all lines share. */
+static void fit_line(struct vocabulary *vocabulary, const char *text, size_t width, buffer *out)
+{
+	uint32_t most_lines = MAX(vocabulary->lines, 2) - 1;
+
+	if (keep_rare_words(vocabulary, text, most_lines, true, out) <= width)
+		return;
+	while (keep_rare_words(vocabulary, text, most_lines, false, out) > width && most_lines > 1)
+		most_lines /= 2;
 }
 
 struct strings distinguish_commands(const struct profile *profile, const struct program *program,
@@ -119,15 +139,10 @@ struct strings distinguish_commands(const struct profile *profile, const struct 
 	vec_each(command, &program->commands) {
 		AUTO_BUFFER buffer line = { 0 };
 
-		add_own_words(&vocabulary, profile_text(profile, command->text), true, &line);
-		if (text_width(buffer_string(&line)) > width) {
-			line.count = 0;
-			add_own_words(&vocabulary, profile_text(profile, command->text), false,
-				      &line);
-		}
+		fit_line(&vocabulary, profile_text(profile, command->text), width, &line);
 		strings_append(&lines, buffer_string(&line), line.count);
 	}
 	strings_free(&vocabulary.words);
-	vec_free(&vocabulary.streaks);
+	vec_free(&vocabulary.usages);
 	return lines;
 }

@@ -24,8 +24,9 @@ void find_programs(const struct view *view, program_vec *programs);
 void programs_free(program_vec *programs);
 
 /*
- * The command lines of a program, with one "…" for the words that all of them share, and without
- * the folders of paths where a line would be wider than `width`. To be freed.
+ * The command lines of a program, with one "…" for the words that all of them share. A line that
+ * would be wider than `width` loses the folders of its paths, then its commonest words. To be
+ * freed.
  */
 struct strings distinguish_commands(const struct profile *profile, const struct program *program,
 				    size_t width);
