@@ -153,6 +153,7 @@ static void check_limits(finding_vec *findings)
 void examine_machine(finding_vec *findings)
 {
 	check_surroundings(findings);
+	examine_libraries(findings);
 	if (!add_outcome(findings, "sampling", VERDICT_BLOCKED, try_event("cpu-clock", false),
 			 "your own programs can be profiled"))
 		return;
