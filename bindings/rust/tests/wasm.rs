@@ -65,6 +65,28 @@ fn the_total_is_exact_at_any_rate() {
     }
 }
 
+/// Runs a tree of calls and loops that the seed decides, and returns what it has burnt.
+fn wander(store: &mut Store, seed: &mut u64, depth: u32) -> wasmtime::Result<u64> {
+    *seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1);
+    let (fuel, rounds, calls) = (*seed >> 16, *seed >> 62, (*seed >> 40) % 4);
+
+    store.call(["a", "b", "c"][(fuel % 3) as usize], |store| {
+        store.spin(rounds, fuel)?;
+        let callees = (0..calls).filter(|_| depth > 0);
+        let burnt = callees.map(|_| wander(store, seed, depth - 1));
+        Ok(rounds * fuel + burnt.sum::<wasmtime::Result<u64>>()?)
+    })
+}
+
+#[test]
+fn no_fuel_is_lost_in_the_sharing() {
+    for mut seed in 0..10 {
+        let work = |store: &mut Store| wander(store, &mut seed, 3);
+        let (burnt, profile) = by(Weight::Fuel).profile(&mut store(), work).unwrap();
+        assert_eq!(Ok(profile.total()), burnt);
+    }
+}
+
 #[test]
 fn a_loop_gets_its_fuel_though_the_counter_lags() {
     let profile = fuel_of(&mut store(), |store| {
