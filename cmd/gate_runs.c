@@ -169,7 +169,7 @@ struct error *gate_runs(struct gate_settings *settings, char **words, enum verdi
 	AUTO(supervisor_close) struct supervisor supervisor = SUPERVISOR_NONE;
 	AUTO(contest_free)
 	struct contest contest = { settings, &supervisor, .trees.supervisor = &supervisor,
-				   .trial = { options, &supervisor } };
+				   .trial = { .options = options, .supervisor = &supervisor } };
 
 	profile_init(&contest.remarks);
 	diff_init(&contest.diff);
