@@ -150,7 +150,7 @@ void ingest_record(struct ingest *ingest, const struct record *record)
 		tasks_fork(&ingest->tasks, record);
 		break;
 	case PERF_RECORD_EXIT:
-		completion_forget(&ingest->walker.completion, record->tid);
+		walker_forget(&ingest->walker, record->tid);
 		tasks_exit(&ingest->tasks, record);
 		break;
 	default:

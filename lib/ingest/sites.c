@@ -2,20 +2,16 @@
 
 #include "base/text.h"
 
-enum { RECENT_BITS = 13 };
+enum { OFFSET_BITS = 48 };
 
-/* In front of the search of the mappings and of the frame table: one probe, one cache line. */
-struct recent_site {
-	uint64_t address;
-	uint64_t space_version;
-	struct site site;
+union packed_site {
+	struct brief_site brief;
+	uint64_t word;
 };
 
 void sites_init(struct sites *sites, struct binaries *binaries, const struct arch *arch)
 {
-	*sites = (struct sites){ .binaries = binaries,
-				 .book.arch = arch,
-				 .recent = NEW_ARRAY(struct recent_site, BIT(RECENT_BITS)) };
+	*sites = (struct sites){ .binaries = binaries, .book.arch = arch };
 }
 
 void sites_free(struct sites *sites)
@@ -23,7 +19,7 @@ void sites_free(struct sites *sites)
 	rule_book_free(&sites->book);
 	vec_free(&sites->rule_of_frame);
 	map_free(&sites->thread_starts);
-	free(sites->recent);
+	map_free(&sites->briefs);
 }
 
 /* The file of a frame and the frame's address in it, or NULL. */
@@ -52,35 +48,53 @@ static const struct unwind_rule *find_rule(struct sites *sites, uint32_t frame, 
 	return rule_none(&sites->book);
 }
 
-static struct site look_up(struct sites *sites, const struct live_process *process,
-			   uint64_t address, bool is_call)
+static struct brief_site look_up(struct sites *sites, struct frame place, bool is_call)
 {
 	struct profile *profile = sites->binaries->profile;
-	const struct mapping *mapping = address_space_find(&process->space, address);
-
-	if (!mapping)
-		return (struct site){ 0 };
-
-	uint32_t frame = table_intern(&profile->frames,
-				      { .offset = address - mapping->start + mapping->offset,
-					.module = mapping->module });
+	uint32_t frame = table_intern(&profile->frames, place);
 
 	vec_resize(&sites->rule_of_frame, profile->frames.count);
-	if (!sites->rule_of_frame.items[frame])
-		sites->rule_of_frame.items[frame] = find_rule(sites, frame, is_call);
-	return (struct site){ frame, sites->rule_of_frame.items[frame] };
+
+	const struct unwind_rule *rule =
+		sites->rule_of_frame.items[frame] ?: find_rule(sites, frame, is_call);
+
+	sites->rule_of_frame.items[frame] = rule;
+	return (struct brief_site){ frame, shortcut_of(sites->book.arch, rule) };
+}
+
+struct brief_site site_in(struct sites *sites, const struct mapping *mapping, uint64_t address,
+			  bool is_call)
+{
+	if (!mapping)
+		return (struct brief_site){ 0 };
+
+	struct frame place = { .offset = address - mapping->start + mapping->offset,
+			       .module = mapping->module };
+
+	if (place.offset >> OFFSET_BITS || place.module >> (64 - OFFSET_BITS))
+		return look_up(sites, place, is_call);
+
+	uint64_t key = (uint64_t)place.module << OFFSET_BITS | place.offset;
+	union packed_site site = { .word = map_get(&sites->briefs, key) };
+
+	if (!site.word) {
+		site.brief = look_up(sites, place, is_call);
+		map_set(&sites->briefs, key, site.word);
+	}
+	return site.brief;
+}
+
+struct site site_in_full(const struct sites *sites, struct brief_site brief)
+{
+	return (struct site){ brief.frame, brief.shortcut,
+			      brief.frame ? sites->rule_of_frame.items[brief.frame] : NULL };
 }
 
 struct site site_at(struct sites *sites, const struct live_process *process, uint64_t address,
 		    bool is_call)
 {
-	struct recent_site *recent =
-		&sites->recent[address * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
-
-	if (recent->address != address || recent->space_version != process->space_version)
-		*recent = (struct recent_site){ address, process->space_version,
-						look_up(sites, process, address, is_call) };
-	return recent->site;
+	return site_in_full(sites, site_in(sites, address_space_find(&process->space, address),
+					   address, is_call));
 }
 
 bool site_may_be_call(struct sites *sites, struct site site)

@@ -4,9 +4,17 @@
 #include "task/binaries.h"
 #include "task/tasks.h"
 #include "unwind/rules.h"
+#include "unwind/shortcut.h"
+
+/* As much of a site as most steps need. */
+struct brief_site {
+	uint32_t frame; /* 0 if nothing executable is mapped there */
+	struct shortcut shortcut;
+};
 
 struct site {
-	uint32_t frame; /* 0 if nothing executable is mapped there */
+	uint32_t frame;
+	struct shortcut shortcut;
 	const struct unwind_rule *rule;
 };
 
@@ -15,7 +23,7 @@ struct sites {
 	struct rule_book book;
 	VEC(const struct unwind_rule *) rule_of_frame;
 	struct map thread_starts; /* by frame: what site_starts_thread found */
-	struct recent_site *recent;
+	struct map briefs;	  /* by module and offset: one probe, one cache line */
 };
 
 void sites_init(struct sites *sites, struct binaries *binaries, const struct arch *arch);
@@ -24,6 +32,11 @@ void sites_free(struct sites *sites);
 /* `is_call`: the address is a return address less one. */
 struct site site_at(struct sites *sites, const struct live_process *process, uint64_t address,
 		    bool is_call);
+
+/* The same for an address in a known mapping, or in none. */
+struct brief_site site_in(struct sites *sites, const struct mapping *mapping, uint64_t address,
+			  bool is_call);
+struct site site_in_full(const struct sites *sites, struct brief_site brief);
 
 /* Whether a call can end here, so that the next address can be a return address. */
 bool site_may_be_call(struct sites *sites, struct site site);

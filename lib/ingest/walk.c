@@ -21,7 +21,7 @@ static uint64_t address_bits(const struct walk *walk)
 	return UINT64_MAX >> __builtin_clzll((vec_last(&space->mappings)->end - 1) | 1);
 }
 
-static enum unwind_stop step(struct walk *walk, uint64_t address_mask)
+enum unwind_stop walk_step(struct walk *walk)
 {
 	const struct unwind_rule *rule = walk->site.rule;
 	uint8_t stack_pointer = walk->sites->book.arch->stack_pointer;
@@ -33,7 +33,7 @@ static enum unwind_stop step(struct walk *walk, uint64_t address_mask)
 
 	if (stop != UNWIND_MORE)
 		return stop;
-	walk->regs.pc &= address_mask;
+	walk->regs.pc &= address_bits(walk);
 
 	struct site caller = site_of_caller(walk, walk->regs.pc);
 
@@ -45,17 +45,91 @@ static enum unwind_stop step(struct walk *walk, uint64_t address_mask)
 		caller.frame = site_at(walk->sites, walk->process, walk->regs.pc, false).frame
 				       ?: caller.frame;
 	walk->site = caller;
-	vec_push(walk->frames, { walk->regs.value[stack_pointer], walk->regs.pc, caller.frame });
+	vec_push(walk->frames, { .sp = walk->regs.value[stack_pointer],
+				 .pc = walk->regs.pc,
+				 .frame = caller.frame });
 	return UNWIND_MORE;
+}
+
+/* Where to look first for a caller's site. */
+struct hints {
+	const struct walked_frame *earlier, *end;
+	const struct mapping *mapping;
+};
+
+/*
+ * The outer part of a stack seldom changes from one sample to the next. Its return addresses are
+ * read again all the same, which makes the reuse exact; what it saves is looking them up.
+ */
+static struct brief_site find_caller(struct walk *walk, struct hints *hints, uint64_t sp,
+				     uint64_t pc)
+{
+	const struct mapping *last = hints->mapping;
+
+	while (hints->earlier != hints->end && hints->earlier->sp < sp)
+		hints->earlier++;
+	if (hints->earlier != hints->end && hints->earlier->pc == pc &&
+	    shortcut_exists(hints->earlier->shortcut))
+		return (struct brief_site){ hints->earlier->frame, hints->earlier->shortcut };
+	if (!last || pc - 1 < last->start || pc - 1 >= last->end)
+		hints->mapping = address_space_find(&walk->process->space, pc - 1);
+	return site_in(walk->sites, hints->mapping, pc - 1, true);
+}
+
+/* Append callers for as long as there are shortcuts. Only if that ends at the root, move there. */
+static bool sprint(struct walk *walk, struct hints *hints)
+{
+	const struct arch *arch = walk->sites->book.arch;
+	uint64_t address_mask = address_bits(walk);
+	struct brief_site site = { walk->site.frame, walk->site.shortcut };
+	struct shortcut_regs regs = {
+		.pc = walk->regs.pc,
+		.sp = walk->regs.value[arch->stack_pointer],
+		.frame_pointer = walk->regs.value[arch->frame_pointer],
+		.knows_frame_pointer = walk->regs.known & BIT(arch->frame_pointer),
+	};
+
+	while (shortcut_exists(site.shortcut)) {
+		if (!shortcut_take(site.shortcut, &walk->memory, &regs))
+			return false;
+		if (!regs.pc)
+			break;
+		site = find_caller(walk, hints, regs.sp, regs.pc & address_mask);
+		vec_push(walk->frames,
+			 { regs.sp, regs.pc & address_mask, site.frame, site.shortcut });
+		if (!site.frame || walk->frames->count >= MAX_STACK_DEPTH)
+			return false;
+	}
+
+	struct site last = site_in_full(walk->sites, site);
+
+	if (regs.pc && (last.rule->kind != RULE_ROOT || last.rule->is_trampoline))
+		return false;
+	walk->site = last;
+	return true;
 }
 
 enum unwind_stop walk_up(struct walk *walk)
 {
-	uint64_t address_mask = address_bits(walk);
-	enum unwind_stop stop;
+	uint8_t stack_pointer = walk->sites->book.arch->stack_pointer;
+	enum unwind_stop stop = UNWIND_MORE;
+	struct hints hints = { 0 };
+	size_t tried = 0; /* a sprint that begins before this frame would fail where one did */
 
-	while ((stop = step(walk, address_mask)) == UNWIND_MORE)
-		;
+	if (walk->earlier && walk->earlier->count)
+		hints = (struct hints){ walk->earlier->items, vec_last(walk->earlier) + 1, NULL };
+	for (; stop == UNWIND_MORE; stop = walk_step(walk)) {
+		size_t known = walk->frames->count;
+
+		if (known < tried || known >= MAX_STACK_DEPTH ||
+		    !shortcut_exists(walk->site.shortcut) ||
+		    !(walk->regs.known & BIT(stack_pointer)))
+			continue;
+		if (sprint(walk, &hints))
+			return UNWIND_ROOT;
+		tried = walk->frames->count + 1;
+		walk->frames->count = known;
+	}
 	return stop;
 }
 

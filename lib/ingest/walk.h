@@ -8,6 +8,7 @@ struct walked_frame {
 	uint64_t sp; /* 0 where it is not known */
 	uint64_t pc;
 	uint32_t frame;
+	struct shortcut shortcut; /* set only if all this holds for any call that returns to pc */
 };
 
 typedef VEC(struct walked_frame) walked_vec;
@@ -19,10 +20,19 @@ struct walk {
 	struct unwind_regs regs;
 	struct site site;   /* of the frame that `regs` describe */
 	walked_vec *frames; /* each caller is appended */
+
+	/* An earlier walk of the thread, under the same mappings, or NULL. It only saves time. */
+	const walked_vec *earlier;
 };
 
-/* Step until the root, or until something is missing. Never returns UNWIND_MORE. */
+/*
+ * Step until the root, or until something is missing. Never returns UNWIND_MORE. At the root,
+ * `regs` are no longer kept up.
+ */
 enum unwind_stop walk_up(struct walk *walk);
+
+/* One of those steps, by the full rule. */
+enum unwind_stop walk_step(struct walk *walk);
 
 /*
  * After UNWIND_SHORT_STACK: go on along the kernel's frame-pointer chain, which began at

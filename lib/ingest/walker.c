@@ -2,6 +2,8 @@
 
 #include "ingest/branches.h"
 
+enum { TRAILS = 1024 };
+
 /* How a stack ended: short of its root, at it, or else at the stack of guessed callers. */
 struct ending {
 	bool is_whole;
@@ -11,7 +13,8 @@ struct ending {
 void walker_init(struct walker *walker, struct binaries *binaries, const struct arch *arch)
 {
 	*walker = (struct walker){ .profile = binaries->profile,
-				   .completion.profile = binaries->profile };
+				   .completion.profile = binaries->profile,
+				   .trails = NEW_ARRAY(struct trail, TRAILS) };
 	sites_init(&walker->sites, binaries, arch);
 }
 
@@ -21,6 +24,32 @@ void walker_free(struct walker *walker)
 	completion_free(&walker->completion);
 	vec_free(&walker->frames);
 	map_free(&walker->branch_rows);
+	for (size_t i = 0; walker->trails && i < TRAILS; i++)
+		vec_free(&walker->trails[i].frames);
+	free(walker->trails);
+}
+
+void walker_forget(struct walker *walker, uint32_t tid)
+{
+	completion_forget(&walker->completion, tid);
+	vec_free(&walker->trails[tid % TRAILS].frames);
+}
+
+static const walked_vec *last_frames(const struct walker *walker, const struct live_thread *thread)
+{
+	const struct trail *trail = &walker->trails[thread->tid % TRAILS];
+
+	return trail->space_version == thread->process->space_version ? &trail->frames : NULL;
+}
+
+/* Takes the current frames away. */
+static void leave_trail(struct walker *walker, const struct live_thread *thread)
+{
+	struct trail *trail = &walker->trails[thread->tid % TRAILS];
+	walked_vec spare = trail->frames;
+
+	*trail = (struct trail){ thread->process->space_version, walker->frames };
+	walker->frames = spare;
 }
 
 static void add_frame(struct walker *walker, struct frame frame)
@@ -80,7 +109,8 @@ static struct ending add_user_frames(struct walker *walker, struct live_thread *
 	struct live_process *process = thread->process;
 	struct walk walk = { .sites = &walker->sites,
 			     .process = process,
-			     .frames = &walker->frames };
+			     .frames = &walker->frames,
+			     .earlier = last_frames(walker, thread) };
 	struct ending cut = { .is_whole = false }, whole = { .is_whole = true };
 
 	/* A kernel thread, or a process that has let go of its memory, has no user frames. */
@@ -100,7 +130,8 @@ static struct ending add_user_frames(struct walker *walker, struct live_thread *
 	process->is_entering = false;
 	walk.memory = (struct unwind_memory){ .base = walk.regs.value[arch->stack_pointer],
 					      .copy = sample->stack };
-	vec_push(&walker->frames, { walk.memory.base, walk.regs.pc, walk.site.frame });
+	vec_push(&walker->frames,
+		 { .sp = walk.memory.base, .pc = walk.regs.pc, .frame = walk.site.frame });
 	if (profile_run(walker->profile)->call_graph == CALL_GRAPH_LBR)
 		return branches_walk(&walker->sites, process, sample->branches, &walker->frames)
 			       ? whole
@@ -162,5 +193,6 @@ uint32_t walker_stack(struct walker *walker, struct live_thread *thread,
 
 	if (ending.is_whole)
 		completion_observe(&walker->completion, thread, ending.guessed);
+	leave_trail(walker, thread);
 	return stack;
 }

@@ -1,5 +1,7 @@
 #include "unwind/table.h"
 
+#include "unwind/plain_table.h"
+
 #include <dwarf.h>
 
 static bool fits_offset(uint64_t number)
@@ -115,8 +117,8 @@ static Dwarf_Frame *table_row(struct object *object, uint64_t address)
 	return NULL;
 }
 
-bool table_rule(const struct arch *arch, struct object *object, uint64_t address,
-		union draft *draft)
+bool table_rule_by_libdw(const struct arch *arch, struct object *object, uint64_t address,
+			 union draft *draft)
 {
 	AUTO_FREE Dwarf_Frame *frame = table_row(object, address);
 
@@ -124,6 +126,44 @@ bool table_rule(const struct arch *arch, struct object *object, uint64_t address
 	if (frame)
 		draft->rule.kind = translate(arch, frame, &draft->rule);
 	return frame;
+}
+
+static struct recipe plain_slot(const struct plain_row *row, uint8_t number)
+{
+	return (struct recipe){ RECIPE_AT_CFA, number, .offset = row->offsets[number] };
+}
+
+static bool translate_plain(const struct arch *arch, const struct plain_row *row,
+			    struct unwind_rule *rule)
+{
+	uint8_t column = row->return_column;
+
+	if (row->saved & BIT(column))
+		rule->return_address = plain_slot(row, column);
+	else if (arch->link_register && column == arch->link_register)
+		rule->return_address = (struct recipe){ RECIPE_SUM, .base = column };
+	else
+		return false;
+	rule->kind = RULE_TABLE;
+	rule->cfa = (struct recipe){ RECIPE_SUM, .base = row->cfa_register,
+				     .offset = (int32_t)row->cfa_offset };
+	for (int number = 0; number < arch->register_count; number++)
+		if (number != column && (row->saved & BIT(number)))
+			rule->saved[rule->saved_count++] = plain_slot(row, number);
+	if (arch->link_register)
+		enclose_return_address(rule);
+	return true;
+}
+
+bool table_rule(const struct arch *arch, struct object *object, uint64_t address,
+		union draft *draft)
+{
+	struct plain_row row;
+
+	*draft = (union draft){ .room = { 0 } };
+	return (plain_table_row(arch, object, address, &row) &&
+		translate_plain(arch, &row, &draft->rule)) ||
+	       table_rule_by_libdw(arch, object, address, draft);
 }
 
 bool table_never_returns(const struct arch *arch, struct object *object, uint64_t address)

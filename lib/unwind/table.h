@@ -1,4 +1,4 @@
-/* Reads .eh_frame and .debug_frame through libdw. For rules.c only. */
+/* Reads .eh_frame and .debug_frame. For rules.c only. */
 #pragma once
 
 #include "unwind/arch.h"
@@ -12,6 +12,10 @@ union draft {
 /* False if no table covers the address. Unless the rule is a RULE_TABLE, only its kind is set. */
 bool table_rule(const struct arch *arch, struct object *object, uint64_t address,
 		union draft *draft);
+
+/* The same, only slower: what table_rule falls back on, and is tested against. */
+bool table_rule_by_libdw(const struct arch *arch, struct object *object, uint64_t address,
+			 union draft *draft);
 
 /* See function_never_returns. */
 bool table_never_returns(const struct arch *arch, struct object *object, uint64_t address);
