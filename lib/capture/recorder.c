@@ -291,7 +291,7 @@ void recorder_drain(struct recorder *recorder)
 /* Each waking finds the caches cold, which costs more than the samples do. */
 static uint64_t own_patience(const struct recorder *recorder)
 {
-	enum { CALM = 30 * MILLISECOND, ALERT = 5 * MILLISECOND, BUSY = 2 * MILLISECOND };
+	enum { CALM = 40 * MILLISECOND, ALERT = 5 * MILLISECOND, BUSY = 2 * MILLISECOND };
 	uint64_t look_time = recorder->ingest.walker.completion.look_time;
 
 	/* Guessing callers takes several looks at a thread, and the sooner the better. */

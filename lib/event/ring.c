@@ -98,6 +98,21 @@ struct cursor ring_peek(struct ring *ring)
 	return ring_record_at(ring, ring->tail, ring->head, &ring->unwrapped);
 }
 
+void ring_prefetch_next(const struct ring *ring, struct cursor record)
+{
+	enum { LINE = 64, MOST_READ_AHEAD = 2 * KIB };
+	const char *data = (const char *)ring->control + ring->control->data_offset;
+	uint64_t next = ring->tail + record.left, last = ring->size - 1;
+
+	if (next == ring->head)
+		return;
+
+	/* It is likely to be as large as this one. Its last word says how much stack it holds. */
+	__builtin_prefetch(data + ((next + record.left - 1) & last));
+	for (size_t at = 0; at < MIN(record.left, MOST_READ_AHEAD); at += LINE)
+		__builtin_prefetch(data + ((next + at) & last));
+}
+
 void ring_pop(struct ring *ring, struct cursor record)
 {
 	ring->tail += record.left;

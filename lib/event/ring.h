@@ -31,6 +31,9 @@ size_t ring_refresh(struct ring *ring);
 struct cursor ring_peek(struct ring *ring);
 void ring_pop(struct ring *ring, struct cursor record);
 
+/* Have the record after the oldest brought into the cache, while that one is being worked on. */
+void ring_prefetch_next(const struct ring *ring, struct cursor record);
+
 /*
  * For several readers at once, instead of the above. Positions count bytes from the ring's birth.
  * A record that was read at a position is sound only if ring_freed is still there afterwards.

@@ -86,6 +86,20 @@ void ring_set_note_fill(const struct ring_set *set, const struct ring *ring, dou
 	*fullest = MAX(*fullest, share);
 }
 
+/* The waiting candidates are a heap, with the oldest first. Put this one where it belongs. */
+static void sift_down(struct ring_set *set, size_t at)
+{
+	struct candidate *heap = set->waiting.items, sinking = heap[at];
+
+	for (size_t child; (child = 2 * at + 1) < set->waiting.count; at = child) {
+		child += child + 1 < set->waiting.count && heap[child + 1].time < heap[child].time;
+		if (sinking.time <= heap[child].time)
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = sinking;
+}
+
 struct ring_fill ring_set_drain(struct ring_set *set, record_sink *sink, void *context)
 {
 	/*
@@ -103,16 +117,17 @@ struct ring_fill ring_set_drain(struct ring_set *set, record_sink *sink, void *c
 		if (load(&candidate, until))
 			vec_push(&set->waiting, candidate);
 	}
+	for (size_t at = set->waiting.count / 2; at--;)
+		sift_down(set, at);
 	while (set->waiting.count) {
 		struct candidate *oldest = set->waiting.items;
 
-		vec_each(candidate, &set->waiting)
-			if (candidate->time < oldest->time)
-				oldest = candidate;
+		ring_prefetch_next(oldest->ring, oldest->record);
 		sink(context, oldest->record);
 		ring_pop(oldest->ring, oldest->record);
 		if (!load(oldest, until))
 			*oldest = vec_pop(&set->waiting);
+		sift_down(set, 0);
 	}
 	return fill;
 }
