@@ -78,8 +78,8 @@ void environment_prepend(const char *variable, const char *text)
 	setenv(variable, value, true);
 }
 
-struct error *preload_add_to(const char *variable, const char *name, const char *bytes,
-			     const char *end)
+struct error *preload_place(const char *name, const char *extension, const char *bytes,
+			    const char *end, char **placed)
 {
 	/* Root's children may become another user, so for root a private folder is a last resort.
 	 */
@@ -94,10 +94,11 @@ struct error *preload_add_to(const char *variable, const char *name, const char 
 			continue;
 
 		AUTO_FREE char *folder = string_format("%s/bprof-%u", parents[i], geteuid());
-		AUTO_FREE char *path = string_format("%s/%s-%016" PRIx64 ".so", folder, name, hash);
+		AUTO_FREE char *path =
+			string_format("%s/%s-%016" PRIx64 ".%s", folder, name, hash, extension);
 
 		if (claim_folder(folder) && !error_ignore(write_object(path, bytes, end - bytes))) {
-			environment_prepend(variable, path);
+			*placed = TAKE(path);
 			return NULL;
 		}
 	}
@@ -105,6 +106,16 @@ struct error *preload_add_to(const char *variable, const char *name, const char 
 			      "set TMPDIR to a folder that only you can change and that allows "
 			      "running programs, with no space or colon in its name",
 			      "found no place for the library that the program must load");
+}
+
+struct error *preload_add_to(const char *variable, const char *name, const char *bytes,
+			     const char *end)
+{
+	AUTO_FREE char *path = NULL;
+
+	TRY(preload_place(name, "so", bytes, end, &path));
+	environment_prepend(variable, path);
+	return NULL;
 }
 
 struct error *preload_add(const char *name, const char *bytes, const char *end)

@@ -14,5 +14,9 @@ MUST_CHECK struct error *preload_add(const char *name, const char *bytes, const 
 MUST_CHECK struct error *preload_add_to(const char *variable, const char *name, const char *bytes,
 					const char *end);
 
+/* Only write the file, with any extension. Its path is to be freed. */
+MUST_CHECK struct error *preload_place(const char *name, const char *extension, const char *bytes,
+				       const char *end, char **placed);
+
 /* Put `text` before what an environment variable holds, with a colon between. */
 void environment_prepend(const char *variable, const char *text);
