@@ -11,12 +11,12 @@ JS_BUILD := $(patsubst %/sanitized,%,$(patsubst %/fuzz,%,$(BUILD)))/js
 
 CORE_SOURCES := $(wildcard bindings/js/core/*.c lib/wasm/*.c) \
 	$(addprefix lib/base/,buffer.c error.c intern.c map.c memory.c text.c vec.c) \
-	lib/analyze/origin.c lib/analyze/view.c lib/export/pprof.c lib/profile/profile.c \
-	lib/symbol/shorten.c
+	lib/analyze/origin.c lib/analyze/view.c lib/export/pprof.c lib/heap/ledger.c \
+	lib/heap/wasm_log.c lib/profile/profile.c lib/symbol/shorten.c
 CORE_OBJECTS := $(CORE_SOURCES:%.c=$(JS_BUILD)/%.o)
 
 # xxHash is one header, which lies among the host's. JavaScript is the caller of what has no prototype.
-$(CORE_OBJECTS): $(JS_BUILD)/%.o: %.c mk/js.mk
+$(CORE_OBJECTS): $(JS_BUILD)/%.o: %.c mk/js.mk | $(CHOICE)
 	@mkdir -p $(@D)
 	$(WASM_CC) $(LANGUAGE) $(WARNINGS) -Wno-missing-prototypes $(WASM_CFLAGS) -DNDEBUG \
 		-idirafter /usr/include -include bindings/js/core/missing.h -MMD -MP -c -o $@ $<
@@ -35,6 +35,24 @@ JOIN_MODULES = { echo '"use strict";'; sed '/^import .*;$$/d; s/^export //' $^; 
 
 $(JS_BUILD)/agent.cjs: $(JS_SHARED) $(JS_AGENT)
 	$(JOIN_MODULES) >$@
+
+JS_EXPORTS := { wrap, get, installed, snapshot, downloadSnapshot }
+JS_PACKAGE := $(JS_BUILD)/index.js $(JS_BUILD)/index.cjs
+
+$(JS_BUILD)/index.js: $(JS_SHARED) bindings/js/src/index.js
+	{ $(JOIN_MODULES); echo 'export $(JS_EXPORTS);'; } >$@
+
+$(JS_BUILD)/index.cjs: $(JS_SHARED) bindings/js/src/index.js
+	{ $(JOIN_MODULES); echo 'module.exports = $(JS_EXPORTS);'; } >$@
+
+all: $(if $(HAS_WASM_CC),$(JS_PACKAGE))
+
+# npm runs this before it packs bindings/js.
+.PHONY: js-package
+js-package: $(JS_PACKAGE)
+	mkdir -p bindings/js/dist
+	cp $^ LICENSE bindings/js/dist
+	cp bindings/js/index.d.ts bindings/js/dist/index.d.cts
 
 $(BUILD)/lib/capture/node_link.o: $(BUILD)/lib/capture/agent.cjs
 $(BUILD)/lib/capture/agent.cjs: $(if $(HAS_WASM_CC),$(JS_BUILD)/agent.cjs)

@@ -36,8 +36,8 @@ struct node_link {
 /* The body is valid during the call. */
 typedef void node_sink(void *context, const struct node_message *message);
 
-/* Whether this build has the agent; if not, node_link_open fails and says how to get it. */
-bool node_link_is_built(void);
+/* Fails, as node_link_open then does, if bprof was built without the agent. */
+MUST_CHECK struct error *node_link_check(void);
 
 /* Before the fork. `tool` is a key of AGENT_TOOLS; its argument must hold no colon. */
 MUST_CHECK struct error *node_link_open(struct node_link *link, const char *tool,

@@ -26,6 +26,8 @@ void ledger_free(struct ledger *ledger)
 	vec_free(&ledger->unwritten);
 	vec_free(&ledger->blocks);
 	vec_free(&ledger->spare_blocks);
+	vec_free(&ledger->rows);
+	vec_free(&ledger->points);
 }
 
 /* Late, so that a recording that saw nothing, or was cut short, has no metric that reads 0. */
@@ -52,13 +54,24 @@ static void write_sample(struct ledger *ledger, uint32_t id, enum heap_metric wh
 	struct weight weight = ledger->accounts.items[id].of[which];
 
 	if (!weight_is_zero(weight))
-		vec_push(&ledger->profile->samples, { .time = time,
-						      .value = weight.value,
-						      .thread = owner.thread,
-						      .stack = owner.stack,
-						      .metric = ledger->metrics[which],
-						      .count = weight.samples,
-						      .region = owner.region });
+		vec_push(&ledger->rows, { .time = time,
+					  .value = weight.value,
+					  .thread = owner.thread,
+					  .stack = owner.stack,
+					  .metric = which,
+					  .count = weight.samples,
+					  .region = owner.region });
+}
+
+static void publish_rows(struct ledger *ledger)
+{
+	if (ledger->rows.count)
+		add_metrics_up_to(ledger, ALLOC_COUNT);
+	vec_each(row, &ledger->rows) {
+		row->metric = ledger->metrics[row->metric];
+		vec_push(&ledger->profile->samples, *row);
+	}
+	ledger->rows.count = 0;
 }
 
 static int earlier_first(const void *left, const void *right, void *accounts)
@@ -70,8 +83,6 @@ static int earlier_first(const void *left, const void *right, void *accounts)
 
 void ledger_write(struct ledger *ledger)
 {
-	if (ledger->unwritten.count)
-		add_metrics_up_to(ledger, ALLOC_COUNT);
 	vec_sort_with(&ledger->unwritten, earlier_first, ledger->accounts.items);
 	vec_each(id, &ledger->unwritten) {
 		struct account *account = &ledger->accounts.items[*id];
@@ -82,14 +93,14 @@ void ledger_write(struct ledger *ledger)
 		}
 	}
 	ledger->unwritten.count = 0;
+	if (ledger->now >= ledger->quiet_until)
+		publish_rows(ledger);
 }
 
 static void add_point(struct ledger *ledger, struct heap_size point)
 {
-	struct profile *profile = ledger->profile;
-
-	if (point.bytes != (profile->heap_sizes.count ? vec_last(&profile->heap_sizes)->bytes : 0))
-		vec_push(&profile->heap_sizes, point);
+	if (point.bytes != (ledger->points.count ? vec_last(&ledger->points)->bytes : 0))
+		vec_push(&ledger->points, point);
 }
 
 /* The highest point of each stretch is kept, so that no peak is smoothed away. */
@@ -225,6 +236,35 @@ void ledger_close_process(struct ledger *ledger, struct map *blocks, bool by_exe
 	map_free(blocks);
 }
 
+void ledger_snapshot(struct ledger *ledger)
+{
+	add_metrics_up_to(ledger, PEAK_BYTES);
+	for (uint32_t id = 0; id < ledger->accounts.count; id++) {
+		struct account *account = settle(ledger, id);
+
+		account->of[LIVE_BYTES] = account->held;
+		for (enum heap_metric which = 0; which < HEAP_METRICS; which++)
+			write_sample(ledger, id, which, 0);
+	}
+	publish_rows(ledger);
+}
+
+void ledger_start_again(struct ledger *ledger, const char *const names[2])
+{
+	struct profile *profile = ledger->profile;
+
+	ledger_write(ledger);
+	for (enum heap_metric which = 0; which <= ALLOC_COUNT && ledger->metrics[which]; which++) {
+		struct metric *metric = &profile->metrics.items[ledger->metrics[which]];
+
+		metric->name = profile_intern(profile, names[which]);
+		metric->traits &= ~METRIC_HEAP;
+	}
+	ledger_free(ledger);
+	*ledger = (struct ledger){ .profile = profile, .interval = ledger->interval };
+	add_metrics_up_to(ledger, ALLOC_COUNT);
+}
+
 /* As much as a CPU sample for each 10,000th of the bytes, so that these lines' text is kept. */
 static void weigh_stacks(const struct ledger *ledger, weight_vec *by_stack)
 {
@@ -251,11 +291,14 @@ void ledger_finish(struct ledger *ledger, weight_vec *by_stack)
 {
 	ledger_write(ledger);
 	end_stretch(ledger);
+	vec_each(point, &ledger->points)
+		vec_push(&ledger->profile->heap_sizes, *point);
 	add_metrics_up_to(ledger, PEAK_BYTES);
 	for (uint32_t id = 0; id < ledger->accounts.count; id++) {
 		settle(ledger, id);
 		write_sample(ledger, id, PEAK_BYTES, ledger->peak.time);
 		write_sample(ledger, id, LIVE_BYTES, ledger->now);
 	}
+	publish_rows(ledger);
 	weigh_stacks(ledger, by_stack);
 }

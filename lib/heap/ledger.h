@@ -31,8 +31,13 @@ struct ledger {
 
 	struct heap_size size, peak;
 	uint64_t peaks;		/* how often the peak has risen */
-	struct heap_size crest; /* the largest size since the last that is in the profile */
+	struct heap_size crest; /* the largest size since the last of the points */
 	uint64_t now, next_rows, next_point;
+
+	/* Not in the profile yet, so that ledger_start_again can drop them. */
+	uint64_t quiet_until;	      /* may be set at the start */
+	VEC(struct sample) rows;      /* until that time; `metric` is an enum heap_metric */
+	VEC(struct heap_size) points; /* until the end */
 };
 
 /* Set the profile and the interval, and zero the rest. */
@@ -58,6 +63,15 @@ void ledger_close_process(struct ledger *ledger, struct map *blocks, bool by_exe
 
 /* Add the samples of the allocations so far to the profile. */
 void ledger_write(struct ledger *ledger);
+
+/* The same for all four metrics, which go on counting. Not for a ledger that has a clock. */
+void ledger_snapshot(struct ledger *ledger);
+
+/*
+ * Forget all, the blocks too. Rows that have reached the file cannot be taken back: then the bytes
+ * and the count of the allocations so far stay, as plain metrics of these names.
+ */
+void ledger_start_again(struct ledger *ledger, const char *const names[2]);
 
 /* Once all processes are closed: add the rest, and weigh the stacks for ingest_finish. */
 void ledger_finish(struct ledger *ledger, weight_vec *by_stack);

@@ -5,6 +5,9 @@ import { CORE_BASE64 } from "./binary.js";
 // Taken before anyone can put a stand-in there.
 const { Module: EngineModule, Instance: EngineInstance } = globalThis.WebAssembly ?? {};
 
+// The C library asks for these along with snprintf.
+const UNUSED_STDIO = { fd_close() {}, fd_seek() {}, fd_write() {} };
+
 class Core {
   /** @type {{message: string, fix: string}[]} What the last call had to say besides its result. */
   remarks = [];
@@ -20,7 +23,10 @@ class Core {
     /** @param {number} message @param {number} fix */
     const remark = (message, fix) =>
       this.remarks.push({ message: this.#text(message), fix: fix ? this.#text(fix) : "" });
-    const { exports } = new EngineInstance(new EngineModule(bytes), { host: { remark } });
+    const { exports } = new EngineInstance(new EngineModule(bytes), {
+      host: { remark },
+      wasi_snapshot_preview1: UNUSED_STDIO,
+    });
 
     this.#functions = /** @type {any} */ (exports);
     this.#memory = /** @type {WebAssembly.Memory} */ (exports.memory);

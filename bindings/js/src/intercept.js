@@ -8,6 +8,7 @@
  * Exports whose names begin with "bprof:" are shown to `started` alone.
  * @typedef {object} Link
  * @property {WebAssembly.ModuleImports} imports
+ * @property {(imported: Function) => Function} [wrapImport] for each function of the program's
  * @property {(instance: WebAssembly.Instance, exports: WebAssembly.Exports) => void} [started]
  */
 /** @typedef {{bytes: Uint8Array<ArrayBuffer>, link: () => Link}} Rewritten */
@@ -85,9 +86,23 @@ function handOver(instance, link) {
   return instance;
 }
 
+/** @param {(key: string | symbol) => unknown} find */
+function lookingUp(find) {
+  return new Proxy({}, { get: (_, key) => find(key) });
+}
+
 /** @param {any} imports @param {Link} link @returns {WebAssembly.Imports} */
 function importsWith(imports, link) {
-  return new Proxy({}, { get: (_, from) => (from === "bprof" ? link.imports : imports?.[from]) });
+  const { wrapImport } = link;
+  const wrapped = (/** @type {unknown} */ value) =>
+    typeof value === "function" ? wrapImport?.(value) : value;
+
+  return lookingUp((from) => {
+    if (from === "bprof") return link.imports;
+
+    const group = imports?.[from];
+    return wrapImport && Object(group) === group ? lookingUp((it) => wrapped(group[it])) : group;
+  });
 }
 
 class Interceptor {

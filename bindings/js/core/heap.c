@@ -1,0 +1,131 @@
+/* The heap profiles of the package: one for each instance, and one of them all. */
+#include "core.h"
+
+#include "export/export.h"
+#include "heap/wasm_log.h"
+#include "wasm/heap.h"
+
+#include <errno.h>
+
+struct books {
+	struct profile profile;
+	struct ledger ledger;
+};
+
+struct instance {
+	struct books own;
+	struct wasm_log own_log, shared_log;
+};
+
+static struct books shared;
+static struct map instances; /* by a number from 1 on, which JavaScript chooses */
+
+EXPORT(rewrite_for_heap) bool rewrite_for_heap(void)
+{
+	AUTO(wasm_module_free) struct wasm_module module = { 0 };
+	AUTO_VEC doubt_vec doubts = { 0 };
+	struct error *error = wasm_read(&module, request.items, request.count)
+				      ?: wasm_watch_heap(&module, &doubts);
+
+	vec_each(doubt, &doubts)
+		core_remark(*doubt);
+	if (error)
+		return core_fail(error);
+	wasm_write(&module, &reply);
+	return true;
+}
+
+static struct books *opened(struct books *books)
+{
+	if (!books->ledger.profile)
+		profile_init(books->ledger.profile = &books->profile);
+	return books;
+}
+
+static struct instance *instance_numbered(uint32_t number)
+{
+	if (!map_get_pointer(&instances, number))
+		map_set_pointer(&instances, number, NEW(struct instance));
+	return map_get_pointer(&instances, number);
+}
+
+static void book(struct books *books, struct wasm_log *log, uint32_t interval)
+{
+	opened(books)->ledger.interval = interval;
+	wasm_log_read(log, cursor_over(request.items, request.count),
+		      (struct wasm_booking){ .ledger = &books->ledger });
+}
+
+EXPORT(read_log) bool read_log(uint32_t number, uint32_t interval)
+{
+	struct instance *instance = instance_numbered(number);
+
+	book(&instance->own, &instance->own_log, interval);
+	book(&shared, &instance->shared_log, interval);
+	return true;
+}
+
+/* The instance has been collected, and its memory with it. */
+EXPORT(close_books) bool close_books(uint32_t number)
+{
+	AUTO_FREE struct instance *instance = instance_numbered(number);
+
+	ledger_close_process(&opened(&shared)->ledger, &instance->shared_log.blocks, true);
+	wasm_log_free(&instance->shared_log);
+	wasm_log_free(&instance->own_log);
+	ledger_free(&instance->own.ledger);
+	profile_free(&instance->own.profile);
+	map_remove(&instances, number);
+	return true;
+}
+
+static uint32_t mark_location(struct profile *profile, enum frame_mark mark)
+{
+	uint32_t name = profile_intern(profile, frame_mark_name(mark));
+	uint32_t function = table_intern(&profile->functions, { .name = name, .full_name = name });
+
+	return table_intern(&profile->locations, { .function = function });
+}
+
+/* The offset of each of a log's frames is its location. */
+static void name_frames(struct profile *profile)
+{
+	while (profile->frame_locations.count < profile->frames.count) {
+		struct frame frame = profile->frames.items[profile->frame_locations.count];
+
+		vec_push(&profile->frame_locations,
+			 frame.mark ? mark_location(profile, frame.mark) : frame.offset);
+	}
+}
+
+static bool is_damaged(uint32_t number)
+{
+	map_each(entry, &instances)
+		if ((!number || entry->key == number) &&
+		    ((struct instance *)entry->pointer)->own_log.is_damaged)
+			return true;
+	return false;
+}
+
+/* Number 0 stands for all instances. `date` is in milliseconds. */
+EXPORT(write_snapshot) bool write_snapshot(uint32_t number, double date)
+{
+	struct books *books = opened(number ? &instance_numbered(number)->own : &shared);
+	struct profile *profile = &books->profile;
+	AUTO(view_free) struct view view = { 0 };
+
+	if (is_damaged(number))
+		return core_fail(error_new(EINVAL, "the stack overflowed while an allocation was "
+						   "being noted, and later ones are missing"));
+	profile->samples.count = 0;
+	profile_run(profile)->date = (uint64_t)date * MILLISECOND;
+	ledger_snapshot(&books->ledger);
+	name_frames(profile);
+
+	struct error *error = view_open(&view, profile, &(struct view_options){ 0 });
+
+	if (error)
+		return core_fail(error);
+	pprof_write(&view, &(struct export_options){ 0 }, &reply);
+	return true;
+}

@@ -1,0 +1,49 @@
+/** Why a module is not profiled, or why its profile may fall short. The module runs either way. */
+export interface Warning {
+  /** `"wasm-unseen"` or `"wasm-heap-partial"`. More may be added. */
+  code: string;
+  message: string;
+  /** What to do about it; may be empty. */
+  fix: string;
+}
+
+export interface Options {
+  /** The mean number of bytes between samples, from 1 (every block, exact) to 2^30. Default 256K. */
+  interval?: number;
+  /** Default: print it with `console.warn`. */
+  onWarning?: (warning: Warning) => void;
+}
+
+/** The heap of one instance. */
+export interface HeapProfiler {
+  readonly instance: WebAssembly.Instance;
+  readonly interval: number;
+  /** As the function of that name, for this instance alone. */
+  snapshot(): Uint8Array;
+  downloadSnapshot(fileName?: string): void;
+}
+
+/**
+ * A stand-in for `WebAssembly`, whose instances are profiled. The argument is not changed: to reach
+ * code that uses the global, assign the result to `globalThis.WebAssembly`.
+ */
+export function wrap<Engine extends { Module: unknown }>(engine: Engine, options?: Options): Engine;
+
+/** Undefined if the instance is not profiled. */
+export function get(instance: WebAssembly.Instance): HeapProfiler | undefined;
+
+/** Those of all profiled instances that have not been garbage-collected, oldest first. */
+export function installed(): HeapProfiler[];
+
+/**
+ * An uncompressed pprof profile of all instances so far, with the sample types `alloc-bytes`,
+ * `alloc-count`, `live-bytes` and `peak-bytes`. Profiling goes on.
+ * @throws if no instance has been profiled.
+ */
+export function snapshot(): Uint8Array;
+
+/**
+ * Have the browser save a snapshot, as `heap.pb` unless told otherwise.
+ * @throws where there is no page, as in Node or a worker.
+ */
+export function downloadSnapshot(fileName?: string): void;

@@ -1,0 +1,119 @@
+// The package; see ../index.d.ts. The Makefile joins this folder into one file, with this one last.
+
+import { core } from "./core.js";
+import { intercept } from "./intercept.js";
+import { Journal } from "./journal.js";
+import { rewriteForHeap, samplingImports } from "./sampler.js";
+
+/** @typedef {typeof import("../index.js")} Package */
+/** @typedef {import("../index.js").HeapProfiler} HeapProfiler */
+
+const DEFAULT_INTERVAL = 256 * 1024;
+const LONGEST_INTERVAL = 2 ** 30;
+const ALL_INSTANCES = 0;
+
+const sharedJournal = new Journal();
+/** @type {WeakMap<WebAssembly.Instance, HeapProfiler>} */
+const profilers = new WeakMap();
+/** @type {Map<number, WeakRef<HeapProfiler>>} by the number of the instance's books in the core */
+const living = new Map();
+let lastNumber = ALL_INSTANCES;
+
+const graveyard = new FinalizationRegistry((/** @type {number} */ number) => {
+  sharedJournal.flush();
+  living.delete(number);
+  core().call("close_books", null, number);
+});
+
+/** @param {number} number */
+function snapshotOf(number) {
+  sharedJournal.flush();
+  return core().call("write_snapshot", null, number, Date.now());
+}
+
+/** @param {Uint8Array<ArrayBuffer>} bytes */
+function download(bytes, name = "heap.pb") {
+  if (!globalThis.document) {
+    throw new Error("downloadSnapshot() needs a page; here, write snapshot() to a file");
+  }
+  const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
+
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** @param {number} interval @returns {import("./intercept.js").Link} */
+function linkInstance(interval) {
+  const number = ++lastNumber;
+  /** @type {import("./journal.js").LogSink} */
+  const sink = { write: (entries) => core().call("read_log", entries, number, interval) };
+  const imports = samplingImports(interval, sharedJournal, sink, () => {});
+
+  graveyard.register(imports.allocated, number);
+  return {
+    imports,
+    started(instance) {
+      /** @type {HeapProfiler} */
+      const profiler = Object.freeze({
+        instance,
+        interval,
+        snapshot: () => snapshotOf(number),
+        downloadSnapshot: (/** @type {string=} */ name) => download(snapshotOf(number), name),
+      });
+
+      profilers.set(instance, profiler);
+      living.set(number, new WeakRef(profiler));
+    },
+  };
+}
+
+/** @param {import("./intercept.js").Warning} warning */
+function warnOnConsole({ message, fix }) {
+  console.warn(`bprof: ${message}${fix && `\n  fix: ${fix}`}`);
+}
+
+/** @type {Package["wrap"]} */
+export function wrap(engine, options = {}) {
+  const { interval = DEFAULT_INTERVAL, onWarning = warnOnConsole, ...others } = options;
+  const [unknown] = Object.keys(others);
+
+  if (typeof engine?.Module !== "function") {
+    throw new TypeError("wrap() takes the WebAssembly object");
+  }
+  if (unknown) {
+    throw new TypeError(`wrap() has no option "${unknown}"; it has "interval" and "onWarning"`);
+  }
+  if (!Number.isInteger(interval) || interval < 1 || interval > LONGEST_INTERVAL) {
+    throw new RangeError(`the interval is a number of bytes from 1 to 2^30, not ${interval}`);
+  }
+
+  /** @type {import("./intercept.js").Tool} */
+  const tool = (bytes, url) => ({
+    bytes: rewriteForHeap(bytes, url, onWarning),
+    link: () => linkInstance(interval),
+  });
+  return /** @type {any} */ (intercept(/** @type {any} */ (engine), tool, onWarning));
+}
+
+/** @type {Package["get"]} */
+export function get(instance) {
+  return profilers.get(instance);
+}
+
+/** @type {Package["installed"]} */
+export function installed() {
+  return [...living.values()].flatMap((profiler) => profiler.deref() ?? []);
+}
+
+/** @type {Package["snapshot"]} */
+export function snapshot() {
+  if (lastNumber === ALL_INSTANCES) {
+    throw new Error("no module is profiled yet: instantiate one with the object from wrap()");
+  }
+  return snapshotOf(ALL_INSTANCES);
+}
+
+/** @type {Package["downloadSnapshot"]} */
+export function downloadSnapshot(name) {
+  download(/** @type {Uint8Array<ArrayBuffer>} */ (snapshot()), name);
+}

@@ -1,0 +1,175 @@
+// What a rewritten module calls; see lib/wasm/heap.h.
+
+import { callersOf } from "./callers.js";
+import { core } from "./core.js";
+import { describeModule } from "./intercept.js";
+
+/** @typedef {import("./callers.js").CallSite} CallSite */
+/** @typedef {import("./journal.js").Journal} Journal */
+/** @typedef {import("./journal.js").LogSink} LogSink */
+
+/** @typedef {{number: number, isHook: boolean, isOperatorNew: boolean}} Frame */
+/** @typedef {{number: number, callees: Map<Frame, StackNode>}} StackNode */
+
+// As in lib/heap/wasm_log.c and lib/wasm/heap.h.
+const [ENTRY_FRAME, ENTRY_STACK, ENTRY_ALLOCATE, ENTRY_FREE] = [1, 2, 3, 4];
+const HOOK_FRAME = "[heap sampling]";
+
+const MOST_FRAMES = 65536; // more than the engine's stack holds
+const NESTED = -1;
+
+// A test may replace it later, or count on its sequence.
+const randomWords = Uint32Array.from([0, 0], () => Math.random() * 2 ** 32 || 1);
+
+/** Between 0 and 1, and neither. Marsaglia's xorshift with 64 bits of state. */
+function nextRandom() {
+  const mixed = randomWords[0] ^ (randomWords[0] << 10);
+
+  randomWords[0] = randomWords[1];
+  randomWords[1] ^= (randomWords[1] >>> 10) ^ mixed ^ (mixed >>> 13);
+  return (randomWords[1] + 0.5) / 2 ** 32;
+}
+
+/** @param {string} url */
+function scriptPath(url) {
+  return url.startsWith("file://") ? decodeURIComponent(new URL(url).pathname) : url;
+}
+
+/** Numbers the frames and stacks of one log, and enters each the first time. */
+class StackNumbers {
+  /** @type {Map<string, Map<number, Frame>>} by script and position */
+  #frames = new Map();
+  /** @type {StackNode} */
+  #root = { number: 0, callees: new Map() };
+  #frameCount = 0;
+  #stackCount = 0;
+  #begin;
+
+  /** @param {(kind: number) => Journal} begin */
+  constructor(begin) {
+    this.#begin = begin;
+  }
+
+  /** @param {CallSite} site @returns {Frame} */
+  #enterFrame(site) {
+    const script = site.getFileName() ?? "";
+    const name = site.getFunctionName();
+    const entry = this.#begin(ENTRY_FRAME);
+
+    if (script.startsWith("wasm://")) {
+      const shown = name || /wasm-function\[\d+\]/.exec(String(site))?.[0] || "[unknown]";
+      entry.text("[wasm]").text(shown).text("").number(0).number(0);
+    } else {
+      const file = scriptPath(script);
+      const first = site.getEnclosingLineNumber() ?? 0;
+      const place = file && ` ${file.slice(file.lastIndexOf("/") + 1)}:${first}`;
+
+      entry.text("[javascript]").text(name || `(anonymous${place})`).text(file);
+      entry.number(first).number(site.getLineNumber() ?? 0);
+    }
+    return {
+      number: ++this.#frameCount,
+      isHook: name === HOOK_FRAME,
+      isOperatorNew: /^(operator new|_Zn[wa])/.test(name ?? ""),
+    };
+  }
+
+  /** @param {CallSite} site */
+  #frameOf(site) {
+    // Built-in functions and evaluated code have no script.
+    const script = site.getFileName() || `\0${site.getFunctionName()}`;
+    const position = site.getPosition();
+    let positions = this.#frames.get(script);
+    if (!positions) this.#frames.set(script, (positions = new Map()));
+
+    let frame = positions.get(position);
+    if (!frame) positions.set(position, (frame = this.#enterFrame(site)));
+    return frame;
+  }
+
+  /** @param {StackNode} caller @param {Frame} frame */
+  #extend(caller, frame) {
+    let stack = caller.callees.get(frame);
+
+    if (!stack) {
+      this.#begin(ENTRY_STACK).number(frame.number).number(caller.number);
+      caller.callees.set(frame, (stack = { number: ++this.#stackCount, callees: new Map() }));
+    }
+    return stack;
+  }
+
+  /**
+   * The number of the stack that called the allocator, or NESTED.
+   * @param {CallSite[]} sites innermost first, from the hook on
+   */
+  numberOf(sites) {
+    let stack = this.#root;
+
+    for (let depth = sites.length - 1; depth > 0; depth--) {
+      const frame = this.#frameOf(sites[depth]);
+
+      if (frame.isHook) return NESTED;
+      if (frame.isOperatorNew && depth <= 2) break;
+      stack = this.#extend(stack, frame);
+    }
+    return stack.number;
+  }
+}
+
+/**
+ * The imports of one instance.
+ * @param {number} interval
+ * @param {Journal} journal
+ * @param {LogSink} sink
+ * @param {() => void} noted called after each sample, and each end of one
+ */
+export function samplingImports(interval, journal, sink, noted) {
+  const stacks = new StackNumbers((kind) => journal.begin(sink, kind));
+  /** @type {Map<number, Set<number>>} the addresses of the sampled blocks, by slot */
+  const watched = new Map();
+  const draw = () => (interval === 1 ? 0 : Math.floor(-Math.log(nextRandom()) * interval));
+  let headStart = draw(); // the module begins at 0
+
+  /** @param {number} slot @param {number} address @param {number} size */
+  function allocated(slot, address, size) {
+    const rest = headStart - size - 1;
+
+    headStart = 0;
+    if (rest >= 0) return rest;
+
+    const stack = stacks.numberOf(callersOf(allocated, MOST_FRAMES) ?? []);
+    if (stack !== NESTED) {
+      watched.set(slot, (watched.get(slot) ?? new Set()).add(address));
+      journal.begin(sink, ENTRY_ALLOCATE).number(address).number(size).number(stack);
+      noted();
+    }
+    return draw();
+  }
+
+  /** @param {number} slot @param {number} address */
+  function freed(slot, address) {
+    if (!watched.get(slot)?.delete(address)) return;
+    journal.begin(sink, ENTRY_FREE).number(address);
+    noted();
+  }
+
+  /** @param {number} slot */
+  const isWatched = (slot) => (watched.get(slot)?.size ? true : null);
+
+  return { allocated, freed, is_watched: isWatched };
+}
+
+/**
+ * Throws if the module's allocator cannot be followed.
+ * @param {Uint8Array} bytes @param {string} url
+ * @param {(warning: import("./intercept.js").Warning) => void} warn
+ */
+export function rewriteForHeap(bytes, url, warn) {
+  const rewritten = core().call("rewrite_for_heap", bytes);
+
+  for (const { message, fix } of core().remarks) {
+    const whose = `the heap profile of ${describeModule(bytes, url)}`;
+    warn({ code: "wasm-heap-partial", message: `${whose} may fall short: ${message}`, fix });
+  }
+  return rewritten;
+}

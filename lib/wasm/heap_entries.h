@@ -1,0 +1,22 @@
+/* The entry points of allocators, by name. */
+#pragma once
+
+enum heap_result { RETURNS_NOTHING, RETURNS_BLOCK, RETURNS_STATUS };
+
+/* What a parameter is. All are as wide as a pointer. */
+enum {
+	PARAMETER_BLOCK = 'b', /* which is given back */
+	PARAMETER_SIZE = 's',
+	PARAMETER_COUNT = 'n', /* to multiply the size by */
+	PARAMETER_PLACE = 'p', /* for the new block's address */
+	PARAMETER_OTHER = '-',
+};
+
+struct heap_entry {
+	const char *name;
+	const char *parameters;
+	enum heap_result result;
+};
+
+/* NULL for any other function. Rust's names may be mangled in either way. */
+const struct heap_entry *heap_entry_named(const char *name);
