@@ -15,8 +15,8 @@ const struct optional_library optional_libraries[OPTIONAL_COUNT] = {
 			      "and less exact waits",
 			      REBUILD("libbpf-dev and clang") },
 	[OPTIONAL_ZYDIS] = { "zydis",
-			     "on x86, no --calls, no annotate --asm, and only frame pointers "
-			     "through code that has no unwind tables",
+			     "on x86, no --calls, no annotate --asm, and stacks are cut "
+			     "at code that has no unwind tables",
 			     REBUILD("libzydis-dev") },
 	[OPTIONAL_NCURSES] = { "ncurses", "top prints tables one after another, and takes no keys",
 			       REBUILD("libncurses-dev") },
