@@ -37,7 +37,7 @@ static bool is_program(const char *path)
 	return !stat(path, &status) && S_ISREG(status.st_mode) && !access(path, X_OK);
 }
 
-char *program_find(const char *program)
+char *program_path(const char *program)
 {
 	if (strchr(program, '/'))
 		return is_program(program) ? string_copy(program) : NULL;
@@ -71,12 +71,41 @@ static enum runtime runtime_of_script(const char *path)
 
 enum runtime runtime_of_program(const char *program)
 {
-	AUTO_FREE char *found = program_find(program);
+	AUTO_FREE char *found = program_path(program);
 	AUTO_FREE char *file = found ? realpath(found, NULL) : NULL;
 
 	if (!file)
 		return RUNTIME_UNKNOWN;
 	return runtime_named(program) ?: runtime_named(file) ?: runtime_of_script(file);
+}
+
+/* Whether `wanted` occurs other than at the start of `ours`. */
+static bool holds_other(const char *text, const char *wanted, const char *ours)
+{
+	while ((text = strstr(text, wanted)) && starts_with(text, ours))
+		text++;
+	return text;
+}
+
+unsigned runtimes_asked_for_map(const buffer *words)
+{
+	const char *previous = "";
+	unsigned asked = 0;
+
+	for (size_t at = 0; at < words->count; at += strlen(previous) + 1) {
+		const char *word = words->items + at;
+
+		if (strstr(word, "--perf-basic") ||
+		    holds_other(word, "--perf_basic", NODE_MAP_OPTION))
+			asked |= BIT(RUNTIME_NODE);
+		if (holds_other(word,
+				"PYTHONPERFSUPPORT=", "PYTHONPERFSUPPORT=" PYTHON_MAP_SETTING) ||
+		    strstr(word, "-Xperf") || strstr(word, "-X perf") ||
+		    (!strcmp(previous, "-X") && starts_with(word, "perf")))
+			asked |= BIT(RUNTIME_PYTHON);
+		previous = word;
+	}
+	return asked;
 }
 
 void environment_append(const char *variable, const char *words)
