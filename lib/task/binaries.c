@@ -80,6 +80,13 @@ uint32_t binaries_kernel(struct binaries *binaries)
 	return special_module(binaries, MODULE_KERNEL, "[kernel]");
 }
 
+uint32_t binaries_anonymous(struct binaries *binaries)
+{
+	if (!binaries->anonymous)
+		binaries->anonymous = special_module(binaries, MODULE_ANONYMOUS, "[anon]");
+	return binaries->anonymous;
+}
+
 uint32_t binaries_guest(struct binaries *binaries)
 {
 	return special_module(binaries, MODULE_UNKNOWN, "[guest]");
@@ -111,10 +118,13 @@ static void introduce(const struct binaries *binaries, struct object *object,
 
 static bool is_anonymous(const char *path)
 {
-	static const char *const prefixes[] = { "//", "/dev/zero", "/anon_hugepage", "/SYSV",
+	static const char *const prefixes[] = { "//",	 "/dev/zero",		"/anon_hugepage",
+						"/SYSV", "/memfd:doublemapper", "/memfd:vmem",
 						NULL };
 
-	return *path != '/' || starts_with_any(path, prefixes);
+	/* .NET and Erlang write their code through a second mapping; wasmtime keeps it in a file.
+	 */
+	return *path != '/' || starts_with_any(path, prefixes) || ends_with(path, ".cwasm");
 }
 
 uint32_t binaries_identify(struct binaries *binaries, const struct record *record)
@@ -126,7 +136,7 @@ uint32_t binaries_identify(struct binaries *binaries, const struct record *recor
 	if (!strcmp(mmap->path, "[vdso]") && mmap->start > UINT32_MAX)
 		return vdso_module(binaries, build_id);
 	if (is_anonymous(mmap->path))
-		return special_module(binaries, MODULE_ANONYMOUS, "[anon]");
+		return binaries_anonymous(binaries);
 
 	AUTO_FREE char *path = string_copy(mmap->path);
 

@@ -29,11 +29,13 @@ struct binaries {
 	char *(*name_kernel_address)(void *context, uint64_t address);
 	void *kernel_context;
 
-	/* Gives locations to the frames in code made at run time, if set. */
+	/* If set, these give locations to the frames in code made at run time. */
+	struct jit *jit;
 	void (*name_generated_code)(struct binaries *binaries);
 
 	VEC(struct binary) by_module;
 	struct map by_path; /* the latest module for each */
+	uint32_t anonymous;
 };
 
 void binaries_free(struct binaries *binaries);
@@ -41,6 +43,9 @@ void binaries_free(struct binaries *binaries);
 /* The module of an mmap record, added to the profile if it is new. */
 uint32_t binaries_identify(struct binaries *binaries, const struct record *record);
 uint32_t binaries_kernel(struct binaries *binaries);
+
+/* For code that no file holds, in no process in particular. */
+uint32_t binaries_anonymous(struct binaries *binaries);
 
 /* For code of a virtual machine or a hypervisor, which has no names. */
 uint32_t binaries_guest(struct binaries *binaries);

@@ -115,6 +115,7 @@ void tasks_fork(struct tasks *tasks, const struct record *record)
 
 	if (record->pid != process->pid) {
 		process = add_process(tasks, record->pid, process->name);
+		process->began = record->time;
 		process->command = parent->process->command;
 		address_space_copy(&process->space, &parent->process->space);
 		process->space_version = parent->process->space_version;
@@ -129,6 +130,7 @@ void tasks_comm(struct tasks *tasks, const struct record *record)
 	if (record->comm.by_exec) {
 		struct live_process *process = add_process(tasks, record->pid, name);
 
+		process->began = record->time;
 		process->is_entering = true;
 		add_thread(tasks, process, record->tid, name);
 		return;
@@ -158,5 +160,14 @@ void tasks_mmap(struct tasks *tasks, const struct record *record, struct mapping
 	struct live_process *process = tasks_thread(tasks, record->pid, record->tid)->process;
 
 	address_space_add(&process->space, mapping);
+	process->space_version = ++tasks->last_space_version;
+}
+
+void tasks_replace_module(struct tasks *tasks, struct live_process *process, uint32_t old,
+			  uint32_t new)
+{
+	vec_each(mapping, &process->space.mappings)
+		if (mapping->module == old)
+			mapping->module = new;
 	process->space_version = ++tasks->last_space_version;
 }

@@ -13,6 +13,7 @@ struct live_process {
 	uint32_t row;	  /* in the profile, from its first sample on */
 	uint32_t threads; /* that are alive */
 	uint32_t holders; /* those, and the departed ones */
+	uint64_t began;	  /* the time of its fork or exec; 0 if that was not seen */
 	struct address_space space;
 	uint64_t space_version; /* equal in two processes only if their mappings are */
 	bool is_entering;	/* it has begun an exec, and not been seen in the new program yet */
@@ -53,3 +54,7 @@ void tasks_fork(struct tasks *tasks, const struct record *record);
 void tasks_comm(struct tasks *tasks, const struct record *record);
 void tasks_exit(struct tasks *tasks, const struct record *record);
 void tasks_mmap(struct tasks *tasks, const struct record *record, struct mapping mapping);
+
+/* Wherever the process has mapped one module, it now has the other. */
+void tasks_replace_module(struct tasks *tasks, struct live_process *process, uint32_t old,
+			  uint32_t new);
