@@ -4,10 +4,10 @@
 
 bool is_standard_file(const char *path)
 {
-	static const char *const roots[] = {
-		"/usr/include/",   "/usr/lib/", "/usr/lib64/",	  "/rustc/",	    "/rust/deps/",
-		"/usr/src/rustc-", "library/",	"/usr/local/go/", "/usr/share/go-", NULL
-	};
+	static const char *const roots[] = { "/usr/include/", "/usr/lib/",	"/usr/lib64/",
+					     "/rustc/",	      "/rust/deps/",	"/usr/src/rustc-",
+					     "library/",      "/usr/local/go/", "/usr/share/go-",
+					     "node:",	      "<frozen ",	NULL };
 	static const char *const parts[] = { "/include/c++/", "/lib/rustlib/",	       "/lib/gcc/",
 					     "/lib/clang/",   "/sysroot/usr/include/", NULL };
 
@@ -34,6 +34,30 @@ bool *find_system_modules(const struct profile *profile)
 	return is_system;
 }
 
+/* Once the functions that it runs have names, an interpreter is no longer the program. */
+static bool is_interpreter(const struct profile *profile, const char *module)
+{
+	static const char *const programs[] = { "node",	  "nodejs",   "python", "java",
+						"wasmer", "wasmtime", NULL };
+	static const char *const prefixes[] = { "libnode.",   "python3",      "libpython3",
+						"libjvm.",    "libjava.",     "libjli.",
+						"libwasmer.", "libwasmtime.", NULL };
+
+	return (profile_run(profile)->traits & RUN_JIT_NAMED) &&
+	       (equals_any(module, programs) || starts_with_any(module, prefixes));
+}
+
+static bool is_standard_script(const struct profile *profile, const struct function *function)
+{
+	static const char *const packages[] = {
+		"java.", "javax.", "jdk.", "sun.", "com.sun.", NULL
+	};
+	const char *file = profile_text(profile, function->file);
+
+	return (strstr(file, "/lib/python3.") && !strstr(file, "-packages/")) ||
+	       starts_with_any(profile_text(profile, function->name), packages);
+}
+
 bool is_runtime_function(const struct profile *profile, const struct function *function)
 {
 	static const char *const modules[] = { "libc.so",      "libc-",	    "ld-",     "libpthread",
@@ -58,7 +82,10 @@ bool is_runtime_function(const struct profile *profile, const struct function *f
 	const char *module = profile_module_name(profile, function->module);
 	const char *name = profile_text(profile, function->name);
 
-	if (module && starts_with_any(module, modules))
+	if (module && (starts_with_any(module, modules) || is_interpreter(profile, module)))
+		return true;
+	if (profile->modules.items[function->module].kind == MODULE_ANONYMOUS &&
+	    is_standard_script(profile, function))
 		return true;
 	if (function->file)
 		return is_standard_file(profile_text(profile, function->file));
@@ -73,8 +100,13 @@ bool is_runtime_function(const struct profile *profile, const struct function *f
 /* A dependency, where its package manager keeps it. */
 static bool is_package_file(const char *path)
 {
-	static const char *const parts[] = { "/.cargo/registry/", "/.cargo/git/",    "/go/pkg/mod/",
-					     "/node_modules/",	  "/site-packages/", NULL };
+	static const char *const parts[] = { "/.cargo/registry/",
+					     "/.cargo/git/",
+					     "/go/pkg/mod/",
+					     "/node_modules/",
+					     "/site-packages/",
+					     "/dist-packages/",
+					     NULL };
 
 	return contains_any(path, parts);
 }
