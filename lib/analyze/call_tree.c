@@ -1,8 +1,11 @@
 #include "analyze/call_tree.h"
 
 #include "analyze/origin.h"
+#include "base/map.h"
 
 #include <string.h>
+
+enum { LOOK_AHEAD = 8 };
 
 /* What is known about each of the profile's functions, worked out on first use. */
 struct known_function {
@@ -10,10 +13,22 @@ struct known_function {
 	bool is_runtime;
 };
 
+/* One call that a frame stands for: its function's, or an inlined one. */
+struct step {
+	uint32_t function;
+	bool is_last;
+	bool is_runtime;
+	bool is_unnamed_in_file;
+	bool is_unnamed_in_kernel;
+};
+
 struct builder {
 	struct call_tree *tree;
 	enum tree_merge merge;
 	struct known_function *known;
+	uint32_t *first_step; /* by frame, plus one; 0 until it is needed */
+	VEC(struct step) steps;
+	struct map later_children; /* by parent and function */
 };
 
 static const struct known_function *know(struct builder *builder, uint32_t id)
@@ -33,53 +48,103 @@ static const struct known_function *know(struct builder *builder, uint32_t id)
 	return known;
 }
 
-/* Add the location's function under `parent`, after those that it is inlined into. */
-static uint32_t add_call(struct builder *builder, uint32_t parent, const struct location *location)
+/* The location's function, after those that it is inlined into. */
+static void add_steps(struct builder *builder, const struct location *location)
 {
-	struct call_tree *tree = builder->tree;
-	const struct profile *profile = tree->view->profile;
-	const struct location *outer = view_outer(tree->view, location);
-	const struct function *function = view_function(tree->view, location);
+	const struct view *view = builder->tree->view;
+	const struct function *function = view_function(view, location);
 	const struct known_function *known = know(builder, location->function);
 	bool is_unnamed = function->traits & FUNCTION_UNNAMED;
+	enum module_kind kind = view->profile->modules.items[function->module].kind;
 
-	if (outer)
-		parent = add_call(builder, parent, outer);
+	if (location->inlined_into)
+		add_steps(builder, view_outer(view, location));
+	vec_push(&builder->steps, { known->row, .is_runtime = known->is_runtime,
+				    .is_unnamed_in_file = is_unnamed && kind == MODULE_FILE,
+				    .is_unnamed_in_kernel = is_unnamed && kind == MODULE_KERNEL });
+}
+
+static const struct step *steps_of(struct builder *builder, uint32_t frame)
+{
+	struct call_tree *tree = builder->tree;
+
+	if (!builder->first_step[frame]) {
+		builder->first_step[frame] = builder->steps.count + 1;
+		add_steps(builder, view_location(tree->view, frame));
+		vec_last(&builder->steps)->is_last = true;
+		if (tree->view->profile->frames.items[frame].mark == MARK_CUT)
+			tree->costs.items[vec_last(&builder->steps)->function].is_cut_mark = true;
+	}
+	return &builder->steps.items[builder->first_step[frame] - 1];
+}
+
+/* Most calls have one child at most, so only the later ones are worth a place in a map. */
+static uint32_t add_call(struct builder *builder, uint32_t parent, const struct step *step)
+{
+	struct call_tree *tree = builder->tree;
+	struct call_node *caller = &tree->nodes.items[parent];
+	uint64_t key = key_of_pair(parent, step->function);
+	uint32_t node = caller->first_child;
 
 	/* Without kernel symbols, a run of kernel frames says no more than one. */
-	if (is_unnamed && profile->modules.items[function->module].kind == MODULE_KERNEL &&
-	    tree->calls.items[parent].function == known->row)
+	if (step->is_unnamed_in_kernel && tree->calls.items[parent].function == step->function)
 		return parent;
+	if (!node)
+		caller->first_child = tree->nodes.count;
+	else if (tree->calls.items[node].function == step->function ||
+		 (node = map_get(&builder->later_children, key)))
+		return node;
+	else
+		map_set(&builder->later_children, key, tree->nodes.count);
+	vec_push(&tree->calls, { parent, step->function });
+	vec_push(&tree->nodes,
+		 { .is_startup = caller->is_startup &&
+				 (step->is_runtime || (!parent && step->is_unnamed_in_file)) });
+	return tree->nodes.count - 1;
+}
 
-	uint32_t node = table_intern(&tree->calls, { parent, known->row });
-	bool is_stripped_entry = !parent && is_unnamed &&
-				 profile->modules.items[function->module].kind == MODULE_FILE;
+/* Fetch what a stack will need: first its rows, and later those that they lead to. */
+static inline __attribute__((always_inline)) void look_ahead(const struct builder *builder,
+							     size_t id)
+{
+	const struct call_tree *tree = builder->tree;
+	const struct profile *profile = tree->view->profile;
 
-	if (node == tree->nodes.count)
-		vec_push(&tree->nodes, { .is_startup = tree->nodes.items[parent].is_startup &&
-						       (known->is_runtime || is_stripped_entry) });
-	return node;
+	if (id + 2 * LOOK_AHEAD >= profile->stacks.count)
+		return;
+
+	struct stack far = profile->stacks.items[id + 2 * LOOK_AHEAD];
+	struct stack near = profile->stacks.items[id + LOOK_AHEAD];
+
+	__builtin_prefetch(&builder->first_step[far.frame]);
+	__builtin_prefetch(&tree->node_of_stack.items[far.parent]);
+	__builtin_prefetch(&builder->steps.items[builder->first_step[near.frame]]);
+	__builtin_prefetch(&tree->nodes.items[tree->node_of_stack.items[near.parent]].first_child);
 }
 
 static void add_stacks(struct call_tree *tree, enum tree_merge merge)
 {
-	const struct view *view = tree->view;
-	const struct profile *profile = view->profile;
+	const struct profile *profile = tree->view->profile;
+	const struct stack *stacks = profile->stacks.items;
 	AUTO_FREE struct known_function *known =
 		NEW_ARRAY(struct known_function, profile->functions.count);
-	struct builder builder = { tree, merge, known };
+	AUTO_FREE uint32_t *first_step = NEW_ARRAY(uint32_t, profile->frames.count);
+	struct builder builder = { tree, merge, known, .first_step = first_step };
 
 	vec_resize(&tree->node_of_stack, profile->stacks.count);
 	for (size_t id = 1; id < profile->stacks.count; id++) {
-		struct stack stack = profile->stacks.items[id];
-		uint32_t node = add_call(&builder, tree->node_of_stack.items[stack.parent],
-					 view_location(view, stack.frame));
+		const struct step *step = steps_of(&builder, stacks[id].frame);
+		uint32_t node = tree->node_of_stack.items[stacks[id].parent];
 
-		if (profile->frames.items[stack.frame].mark == MARK_CUT)
-			tree->costs.items[tree->calls.items[node].function].is_cut_mark = true;
+		look_ahead(&builder, id);
+		do
+			node = add_call(&builder, node, step);
+		while (!step++->is_last);
 		tree->node_of_stack.items[id] = node;
-		weight_add(&tree->nodes.items[node].self, view->by_stack.items[id]);
+		weight_add(&tree->nodes.items[node].self, tree->view->by_stack.items[id]);
 	}
+	vec_free(&builder.steps);
+	map_free(&builder.later_children);
 }
 
 int call_tree_compare(const struct call_tree *tree, uint32_t function_a, uint32_t function_b)
@@ -127,6 +192,8 @@ static void sum_and_link(struct call_tree *tree)
 	struct call_node *nodes = tree->nodes.items;
 	AUTO_VEC id_vec order = { 0 };
 
+	vec_each(node, &tree->nodes)
+		node->first_child = 0;
 	for (size_t id = tree->nodes.count - 1; id > 0; id--) {
 		uint32_t parent = tree->calls.items[id].parent;
 
@@ -150,55 +217,25 @@ uint32_t call_tree_next(const struct call_tree *tree, uint32_t node, bool descen
 	return tree->nodes.items[node].next_sibling;
 }
 
-static void cost_functions(struct call_tree *tree)
-{
-	/* How often each function is on the path: at all, and past the start-up frames. */
-	AUTO_FREE uint32_t *on_path = NEW_ARRAY(uint32_t, tree->functions.count);
-	AUTO_FREE uint32_t *past_startup = NEW_ARRAY(uint32_t, tree->functions.count);
-	AUTO_VEC id_vec path = { 0 };
-	size_t depth = 0;
-
-	for (uint32_t id = 0; (id = call_tree_next(tree, id, true, &depth));) {
-		struct call_node *node = &tree->nodes.items[id];
-		uint32_t function = tree->calls.items[id].function;
-		struct function_cost *cost = &tree->costs.items[function];
-
-		while (path.count && path.count >= depth) {
-			uint32_t left = vec_pop(&path);
-
-			on_path[tree->calls.items[left].function]--;
-			past_startup[tree->calls.items[left].function] -=
-				!tree->nodes.items[left].is_startup;
-		}
-		vec_push(&path, id);
-		node->is_outermost = on_path[function]++ == 0;
-		weight_add(&cost->self, node->self);
-		if (node->is_outermost)
-			weight_add(&cost->cumulative, node->total);
-		if (!node->is_startup && past_startup[function]++ == 0)
-			weight_add(&cost->past_startup, node->total);
-	}
-}
-
 void call_tree_build(struct call_tree *tree, const struct view *view, enum tree_merge merge)
 {
 	*tree = (struct call_tree){ .view = view };
 
-	/* No real key can equal these, so ids start at 1. */
+	/* No real key can equal this one, so ids start at 1. */
 	vec_push(&tree->functions, { .line = UINT32_MAX, .module = UINT32_MAX });
 	vec_push(&tree->calls, { .parent = UINT32_MAX });
 	vec_resize(&tree->costs, 1);
 	vec_push(&tree->nodes, { .is_startup = true });
 	add_stacks(tree, merge);
 	sum_and_link(tree);
-	cost_functions(tree);
+	call_tree_cost_functions(tree);
 }
 
 void call_tree_free(struct call_tree *tree)
 {
 	table_free(&tree->functions);
 	vec_free(&tree->costs);
-	table_free(&tree->calls);
+	vec_free(&tree->calls);
 	vec_free(&tree->nodes);
 	vec_free(&tree->node_of_stack);
 }

@@ -43,9 +43,11 @@ struct call_tree {
 	const struct view *view;
 	TABLE(struct function_key) functions;
 	VEC(struct function_cost) costs; /* by function */
-	TABLE(struct call_key) calls;
+	VEC(struct call_key) calls;
 	VEC(struct call_node) nodes; /* by call */
 	id_vec node_of_stack;
+	size_t deepest;		  /* the calls in the longest stack that has weight */
+	size_t deepest_recursion; /* the most times that one function is in such a stack */
 };
 
 enum tree_merge { MERGE_BY_FUNCTION, MERGE_BY_NAME };
@@ -63,6 +65,9 @@ static inline const char *call_tree_name(const struct call_tree *tree, uint32_t 
 {
 	return profile_text(tree->view->profile, tree->functions.items[function].name);
 }
+
+/* call_costs.c: the last step of the build, which fills in `costs`. */
+void call_tree_cost_functions(struct call_tree *tree);
 
 /* An order that depends on names alone, to break ties the same way in every run. */
 int call_tree_compare(const struct call_tree *tree, uint32_t function_a, uint32_t function_b);

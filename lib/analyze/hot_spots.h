@@ -16,3 +16,6 @@ typedef VEC(struct hot_spot) spot_vec;
  * the kernel, is charged to the user's line that led there, where the stack has one.
  */
 void find_hot_spots(const struct view *view, spot_vec *spots);
+
+/* The first of those; its location is NULL if there are none. */
+struct hot_spot find_hottest_spot(const struct view *view);

@@ -76,12 +76,15 @@ static void find_chore(const struct call_tree *tree, const struct chore *chore,
 		       struct insights *insights)
 {
 	AUTO_FREE bool *does_it = NEW_ARRAY(bool, tree->functions.count);
+	bool is_done = false;
 
-	for (size_t id = 1; id < tree->functions.count; id++)
+	for (size_t id = 1; id < tree->functions.count; id++) {
 		does_it[id] = equals_any(call_tree_name(tree, id), chore->names) ||
 			      starts_with_any(call_tree_name(tree, id), chore->prefixes);
+		is_done |= does_it[id];
+	}
 
-	uint64_t value = value_under(tree, does_it);
+	uint64_t value = is_done ? value_under(tree, does_it) : 0;
 
 	if (stands_out(tree->view, value, chore->threshold))
 		add_finding(insights, chore->code, tree->view, value,
@@ -111,7 +114,6 @@ struct recursion {
 	uint64_t value; /* of the stacks in which it is deep */
 };
 
-/* Finds the greatest depth on the way. */
 static void find_recursion(const struct call_tree *tree, struct insights *insights)
 {
 	AUTO_FREE struct recursion *of = NEW_ARRAY(struct recursion, tree->functions.count);
@@ -131,8 +133,6 @@ static void find_recursion(const struct call_tree *tree, struct insights *insigh
 		recursion->deepest = MAX(recursion->deepest, recursion->on_path);
 		if (recursion->value > of[worst].value)
 			worst = function;
-		insights->deepest =
-			MAX(insights->deepest, depth - tree->costs.items[*path.items].is_cut_mark);
 	}
 	if (stands_out(tree->view, of[worst].value, 0.1))
 		add_finding(insights, "deep-recursion", tree->view, of[worst].value,
@@ -143,17 +143,15 @@ static void find_recursion(const struct call_tree *tree, struct insights *insigh
 
 static void find_dominant_line(const struct view *view, struct insights *insights)
 {
-	AUTO_VEC spot_vec spots = { 0 };
+	struct hot_spot spot = find_hottest_spot(view);
+	const struct location *location = spot.location;
 
-	find_hot_spots(view, &spots);
-	if (!spots.count || !spots.items->location->line ||
-	    !stands_out(view, spots.items->self.value, 0.3))
+	if (!location || !location->line || !stands_out(view, spot.self.value, 0.3))
 		return;
 
-	const struct location *location = spots.items->location;
 	uint32_t name = view_name(view, view_function(view, location));
 
-	add_finding(insights, "dominant-line", view, spots.items->self.value,
+	add_finding(insights, "dominant-line", view, spot.self.value,
 		    string_format("comes from one line: %s:%u in %s",
 				  path_base(profile_text(view->profile, location->file)),
 				  location->line, profile_text(view->profile, name)));
@@ -197,10 +195,12 @@ void find_insights(const struct call_tree *tree, struct insights *insights)
 	bool is_cpu_time = view_metric(view)->traits & METRIC_CPU_TIME;
 
 	*insights = (struct insights){ .samples = view->total.samples,
+				       .deepest = tree->deepest,
 				       .duration = profile_run(view->profile)->wall };
 	vec_each(cost, &tree->costs)
 		insights->functions += !weight_is_zero(cost->cumulative) && !cost->is_cut_mark;
-	find_recursion(tree, insights);
+	if (tree->deepest_recursion >= DEEP_RECURSION)
+		find_recursion(tree, insights);
 	find_dominant_line(view, insights);
 	if (!(view_metric(view)->traits & METRIC_HEAP))
 		find_bound_functions(tree, insights);

@@ -38,6 +38,7 @@ enum format_trait {
 		1 << 5, /* shows the profile's warnings, so give_advice should come first */
 	FORMAT_PRIVATE = 1 << 6,  /* may hold the kernel's addresses */
 	FORMAT_REVERSES = 1 << 7, /* takes `flame.reversed` */
+	FORMAT_TIMED = 1 << 8,	  /* shows when samples were taken */
 };
 
 struct export_format {

@@ -11,14 +11,15 @@ enum { GZIP_LEVEL = 1 };
 static const struct export_format formats[] = {
 	{ "folded", folded_write, FORMAT_COMPARES | FORMAT_GROUPS | FORMAT_WEIGHS },
 	{ "svg", svg_write, FORMAT_COMPARES | FORMAT_GROUPS | FORMAT_REVERSES },
-	{ "html", html_write, FORMAT_COMPARES | FORMAT_GROUPS | FORMAT_ADVISES | FORMAT_REVERSES },
+	{ "html", html_write,
+	  FORMAT_COMPARES | FORMAT_GROUPS | FORMAT_ADVISES | FORMAT_REVERSES | FORMAT_TIMED },
 	{ "pprof", pprof_write, FORMAT_COMPARES | FORMAT_BINARY | FORMAT_GZIPPED },
-	{ "speedscope", speedscope_write, FORMAT_GROUPS | FORMAT_WEIGHS },
-	{ "firefox", firefox_write, FORMAT_WEIGHS },
+	{ "speedscope", speedscope_write, FORMAT_GROUPS | FORMAT_WEIGHS | FORMAT_TIMED },
+	{ "firefox", firefox_write, FORMAT_WEIGHS | FORMAT_TIMED },
 	{ "callgrind", callgrind_write, FORMAT_GROUPS },
 	{ "d3", d3_write, FORMAT_COMPARES | FORMAT_GROUPS | FORMAT_WEIGHS },
-	{ "json", whole_json_write, FORMAT_COMPARES },
-	{ "bprof", bprof_data_write, FORMAT_BINARY | FORMAT_PRIVATE },
+	{ "json", whole_json_write, FORMAT_COMPARES | FORMAT_TIMED },
+	{ "bprof", bprof_data_write, FORMAT_BINARY | FORMAT_PRIVATE | FORMAT_TIMED },
 };
 
 /* The names of the formats that have all of the traits, after `lead`. */

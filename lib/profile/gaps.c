@@ -21,6 +21,19 @@ static bool went_unsampled(const struct profile *profile, const struct metric *m
 	       (total ? due >= SAMPLES_TO_JUDGE_BY : !metric->frequency || due >= SAMPLES_TO_MISS);
 }
 
+static bool is_unaccounted(const struct metric *metric)
+{
+	return metric->unit == UNIT_COUNT && !(metric->traits & METRIC_ACCOUNTED);
+}
+
+bool profile_has_gaps(const struct profile *profile)
+{
+	vec_each(metric, &profile->metrics)
+		if (is_unaccounted(metric) && metric->missed_ppm)
+			return true;
+	return false;
+}
+
 /* Returns the metric's total. */
 static uint64_t scale(struct profile *profile, uint32_t id)
 {
@@ -44,7 +57,7 @@ void profile_account_for_gaps(struct profile *profile)
 	for (uint32_t id = 1; id < profile->metrics.count; id++) {
 		struct metric *metric = &profile->metrics.items[id];
 
-		if (metric->unit != UNIT_COUNT || (metric->traits & METRIC_ACCOUNTED))
+		if (!is_unaccounted(metric))
 			continue;
 		metric->traits |= METRIC_ACCOUNTED;
 		if (!went_unsampled(profile, metric, scale(profile, id)))

@@ -190,10 +190,10 @@ struct heap_size {
 struct sample {
 	uint64_t time; /* nanoseconds since the recording began */
 	uint64_t value;
+	uint64_t count; /* samples that this row stands for; 0 if the value was derived */
 	uint32_t thread;
 	uint32_t stack;
 	uint32_t metric;
-	uint64_t count;	 /* samples that this row stands for; 0 if the value was derived */
 	uint32_t region; /* the innermost one that its thread was in */
 };
 
@@ -288,6 +288,10 @@ struct profile {
 	VEC(struct source_line) source_lines;
 	VEC(struct jit_code) jit_codes; /* a later row overlays an earlier one */
 
+	/* Set before loading if no sample's time will be asked for: like samples may share a row.
+	 */
+	bool needs_no_times;
+
 	/* Left by a filter, and never stored. */
 	uint32_t filter;	     /* as the user would type it; 0 if there was none */
 	VEC(struct sample) left_out; /* the samples that it took away */
@@ -332,6 +336,9 @@ void profile_revoke_guesses(struct profile *profile);
  * come. Call once all samples are in; a second call changes nothing.
  */
 void profile_account_for_gaps(struct profile *profile);
+
+/* gaps.c: whether that will scale samples, each with a rounding of its own. */
+bool profile_has_gaps(const struct profile *profile);
 
 /* The counter's value, or NOT_MEASURED. */
 uint64_t profile_counter(const struct profile *profile, const char *name);

@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "store/format.h"
+#include "store/sums.h"
 
 #include <errno.h>
 #include <zstd.h>
@@ -22,7 +23,9 @@ struct reader {
 	buffer rows;
 	u64_vec ids;
 	id_vec depths[TABLE_COUNT]; /* of each row, in the tables that refer to themselves */
-	uint64_t allowance;	    /* bytes that the tables may still grow by */
+	uint64_t samples;	    /* read so far, which may be more than the profile has rows */
+	struct sample_sums sums;
+	uint64_t allowance; /* bytes that the tables may still grow by */
 };
 
 static void reader_free(struct reader *reader)
@@ -31,6 +34,7 @@ static void reader_free(struct reader *reader)
 	vec_free(&reader->payload);
 	vec_free(&reader->rows);
 	vec_free(&reader->ids);
+	sample_sums_free(&reader->sums);
 	for (enum table_id table = 0; table < TABLE_COUNT; table++)
 		vec_free(&reader->depths[table]);
 }
@@ -86,9 +90,9 @@ static bool read_strings(struct reader *reader, struct cursor in)
 	return true;
 }
 
-static uint64_t next_value(struct cursor *in, uint64_t previous)
+static inline uint64_t next_value(struct cursor *in, uint64_t previous)
 {
-	uint64_t zigzag = cursor_varint(in);
+	uint64_t zigzag = in->left && *in->at < 0x80 ? cursor_u8(in) : cursor_varint(in);
 
 	return previous + (zigzag >> 1 ^ -(zigzag & 1));
 }
@@ -98,17 +102,19 @@ static bool read_ids(struct reader *reader, enum table_id table, struct cursor *
 {
 	const struct table_format *format = &table_formats[table];
 	uint64_t count = cursor_varint(in), id = 0;
-	uint64_t end = table_rows(reader->profile, table)->count;
+	uint64_t end = table == TABLE_SAMPLES ? reader->samples
+					      : table_rows(reader->profile, table)->count;
 	uint64_t least = format->rows_change ? format->has_blank_row : end;
 
 	if (count > MAX_CHUNK_ROWS || !spend(reader, count * format->row_size))
 		return false;
-	for (reader->ids.count = 0; reader->ids.count < count; least = id + 1) {
+	vec_resize(&reader->ids, count);
+	for (size_t i = 0; i < count; i++, least = id + 1) {
 		id = next_value(in, id);
 		if (id < least || id > end)
 			return false;
 		end += id == end;
-		vec_push(&reader->ids, id);
+		reader->ids.items[i] = id;
 	}
 	if (table == TABLE_RUNS)
 		return end == 1;
@@ -131,54 +137,64 @@ static bool check_parent(struct reader *reader, enum table_id table, uint64_t id
 }
 
 static bool read_column(struct reader *reader, enum table_id table, const struct column *column,
-			struct cursor *in)
+			struct cursor *rest)
 {
 	uint64_t most = column->size == 4 ? UINT32_MAX : UINT64_MAX, value = 0;
-	bool is_parent = column->refers_to == table;
+	bool is_parent = column->refers_to == table, is_narrow = column->size == 4;
+	size_t count = reader->ids.count, row_size = table_formats[table].row_size;
+	char *rows = reader->rows.items;
+	struct cursor in = *rest; /* copies like this one can stay in registers */
 
 	if (column->refers_to && !is_parent)
 		most = table_rows(reader->profile, column->refers_to)->count - 1;
-	for (size_t i = 0; i < reader->ids.count; i++) {
-		void *field =
-			reader->rows.items + i * table_formats[table].row_size + column->offset;
-
-		value = next_value(in, value);
+	for (size_t i = 0, at = column->offset; i < count; i++, at += row_size) {
+		value = next_value(&in, value);
 		if (value > most ||
 		    (is_parent && !check_parent(reader, table, reader->ids.items[i], value)))
 			return false;
-		if (column->size == 4)
-			*(uint32_t *)field = value;
+		if (is_narrow)
+			*(uint32_t *)(rows + at) = value;
 		else
-			*(uint64_t *)field = value;
+			*(uint64_t *)(rows + at) = value;
 	}
+	*rest = in;
 	return true;
+}
+
+static void keep_rows(struct reader *reader, enum table_id table)
+{
+	struct any_vec *rows = table_rows(reader->profile, table);
+	size_t size = table_formats[table].row_size, count = reader->ids.count;
+
+	if (table == TABLE_SAMPLES)
+		reader->samples += count;
+	if (table == TABLE_SAMPLES && reader->sums.slots) {
+		sample_sums_add(&reader->sums, reader->profile, (void *)reader->rows.items, count);
+		return;
+	}
+	any_vec_resize(rows, MAX(rows->count, *vec_last(&reader->ids) + 1), size);
+	for (size_t i = 0; i < count; i++)
+		memcpy((char *)rows->items + reader->ids.items[i] * size,
+		       reader->rows.items + i * size, size);
 }
 
 /* The profile changes only if the whole chunk is sound. */
 static bool read_rows(struct reader *reader, enum table_id table, struct cursor in)
 {
 	const struct table_format *format = &table_formats[table];
-	struct any_vec *rows = table_rows(reader->profile, table);
-	size_t size = format->row_size;
 
 	if (!read_ids(reader, table, &in))
 		return false;
 	reader->rows.count = 0;
-	vec_resize(&reader->rows, reader->ids.count * size);
+	vec_resize(&reader->rows, reader->ids.count * format->row_size);
 
 	/* Columns that an older writer did not have stay zero. */
 	for (const struct column *column = format->columns; column->size && in.left; column++)
 		if (!read_column(reader, table, column, &in))
 			return false;
-	if (in.failed)
-		return false;
-
-	if (reader->ids.count)
-		any_vec_resize(rows, MAX(rows->count, *vec_last(&reader->ids) + 1), size);
-	for (size_t i = 0; i < reader->ids.count; i++)
-		memcpy((char *)rows->items + reader->ids.items[i] * size,
-		       reader->rows.items + i * size, size);
-	return true;
+	if (!in.failed && reader->ids.count)
+		keep_rows(reader, table);
+	return !in.failed;
 }
 
 static bool read_chunk(struct reader *reader, struct cursor *file)
@@ -199,6 +215,25 @@ static bool read_chunk(struct reader *reader, struct cursor *file)
 	return true;
 }
 
+/* Returns how many bytes were left at the first unsound one. */
+static size_t read_chunks(struct cursor in, struct profile *profile)
+{
+	AUTO(reader_free)
+	struct reader reader = {
+		.profile = profile,
+		.zstd = ZSTD_createDCtx(),
+		.allowance = FREE_TABLE_BYTES +
+			     (STORE_HEADER_BYTES + in.left) * TABLE_BYTES_PER_FILE_BYTE,
+	};
+	size_t unread = in.left;
+
+	if (profile->needs_no_times)
+		sample_sums_init(&reader.sums, in.left);
+	while (unread && read_chunk(&reader, &in))
+		unread = in.left;
+	return unread;
+}
+
 struct error *store_read(struct cursor *file, const char *name, struct profile *profile)
 {
 	struct cursor in = *file;
@@ -211,17 +246,14 @@ struct error *store_read(struct cursor *file, const char *name, struct profile *
 				      "%s has format version %u, and this bprof reads version %d",
 				      name, version, STORE_VERSION);
 
-	AUTO(reader_free)
-	struct reader reader = {
-		.profile = profile,
-		.zstd = ZSTD_createDCtx(),
-		.allowance = FREE_TABLE_BYTES + file->left * TABLE_BYTES_PER_FILE_BYTE,
-	};
-	size_t unread = in.failed ? file->left : in.left;
+	size_t unread = in.failed ? file->left : read_chunks(in, profile);
 
-	while (unread && read_chunk(&reader, &in))
-		unread = in.left;
-
+	/* Sums would be rounded otherwise than their samples are in every other view. */
+	if (profile->needs_no_times && profile_has_gaps(profile)) {
+		profile_free(profile);
+		profile_init(profile);
+		read_chunks(in, profile);
+	}
 	if (unread)
 		profile_warn(profile, "damaged-file", "for the whole run, record again",
 			     "%s is cut or damaged after byte %zu of %zu; this is the part before",
