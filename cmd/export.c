@@ -113,6 +113,7 @@ static struct error *convert(const struct command *command, const struct setting
 	TRY(export_find(settings->format, &format));
 	TRY(export_check(format, &options, settings->base));
 	TRY(check_files(settings, format, viewing, operands));
+	profile.needs_no_times = base_profile.needs_no_times = !(format->traits & FORMAT_TIMED);
 	TRY(viewing_load(command, viewing, operands, &profile));
 	TRY(view_open(&view, &profile, &viewing->view));
 	if (settings->base) {

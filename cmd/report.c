@@ -25,6 +25,7 @@ static int report(const struct command *command, int argc, char **argv)
 	AUTO(profile_free) struct profile profile;
 
 	profile_init(&profile);
+	profile.needs_no_times = !results.folder;
 	results.source = results_source(&viewing, operands, results.folder);
 
 	struct error *error =

@@ -150,6 +150,8 @@ struct error *viewing_load(const struct command *command, const struct viewing *
 	if (piped > 1)
 		usage_failure(command, error_new(EINVAL, "standard input can be read only once"));
 	vec_push(&paths, NULL);
+	if (viewing->filter.time.text)
+		profile->needs_no_times = false;
 	TRY(load_profiles(paths.items, profile,
 			  &(struct naming){ viewing->search, { status_line_naming, &status } }));
 	return viewing_filter(viewing, profile);

@@ -22,14 +22,36 @@ void *memory_check(void *allocated)
 	abort();
 }
 
+#ifdef __linux__
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/*
+ * On large tables, page faults and TLB misses are otherwise a sixth of a report's time. The advice
+ * covers the block's whole mapping, which could not grow in place if it were split.
+ */
+static void *use_huge_pages(void *block, size_t size)
+{
+	if (size >= 4 * MIB) {
+		size_t lead = (uintptr_t)block % getpagesize();
+
+		madvise((char *)block - lead, lead + malloc_usable_size(block), MADV_HUGEPAGE);
+	}
+	return block;
+}
+#else
+#define use_huge_pages(block, size) (block)
+#endif
+
 void *memory_new(size_t count, size_t size)
 {
-	return memory_check(calloc(MAX(count, 1), size));
+	return use_huge_pages(memory_check(calloc(MAX(count, 1), size)), count * size);
 }
 
 void *memory_resize(void *old, size_t count, size_t size)
 {
-	return memory_check(reallocarray(old, MAX(count, 1), size));
+	return use_huge_pages(memory_check(reallocarray(old, MAX(count, 1), size)), count * size);
 }
 
 char *string_copy(const char *text)
