@@ -6,8 +6,7 @@
 #include "capture/relay.h"
 
 #include "base/file.h"
-#include "base/map.h"
-#include "record/record.h"
+#include "ingest/streams.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -34,8 +33,8 @@ struct arrival {
 
 struct relay {
 	struct ring_set *rings;
-	VEC(struct record_layout) layouts;
-	struct map layout_of_stream; /* index plus one */
+	VEC(struct stream) streams; /* a copy, since the profile's may move */
+	struct stream_index index;
 	VEC(pthread_t) runners;
 	int stop_fd;
 	int poll_fd; /* not the set's own, which stays readable while the recorder has other work */
@@ -46,10 +45,9 @@ struct relay {
 
 static void pack(const struct relay *relay, struct cursor bytes, buffer *out)
 {
-	uint64_t layout = map_get(&relay->layout_of_stream, record_stream_id(bytes));
 	struct record record;
 
-	if (layout && record_decode(bytes, relay->layouts.items[layout - 1], &record) &&
+	if (stream_index_decode(&relay->index, bytes, &record) &&
 	    record.type == PERF_RECORD_SAMPLE && record.sample.stack_room)
 		record_add_trimmed(out, bytes, &record.sample);
 	else
@@ -111,11 +109,9 @@ struct relay *relay_new(struct ring_set *rings, const struct profile *profile)
 	vec_each(ring, &rings->rings)
 		epoll_ctl(relay->poll_fd, EPOLL_CTL_ADD, ring->fd,
 			  &(struct epoll_event){ .events = EPOLLIN });
-	vec_each(stream, &profile->streams) {
-		vec_push(&relay->layouts, { .sample_type = stream->sample_type,
-					    .register_mask = stream->register_mask });
-		map_set(&relay->layout_of_stream, stream->id, relay->layouts.count);
-	}
+	vec_each(stream, &profile->streams)
+		vec_push(&relay->streams, *stream);
+	stream_index_update(&relay->index, relay->streams.items, relay->streams.count);
 	return relay;
 }
 
@@ -194,7 +190,7 @@ void relay_free(struct relay *relay)
 		discard(relay, arrival->parcel);
 	vec_free(&relay->arrivals);
 	vec_free(&relay->runners);
-	vec_free(&relay->layouts);
-	map_free(&relay->layout_of_stream);
+	vec_free(&relay->streams);
+	stream_index_free(&relay->index);
 	free(relay);
 }

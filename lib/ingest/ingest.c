@@ -18,39 +18,28 @@ void ingest_free(struct ingest *ingest)
 	walker_free(&ingest->walker);
 	tasks_free(&ingest->tasks);
 	binaries_free(&ingest->binaries);
-	map_free(&ingest->streams);
+	stream_index_free(&ingest->streams);
 	map_free(&ingest->sampled_through);
 	map_free(&ingest->unmapped);
 	vec_free(&ingest->by_stack);
 }
 
+static const struct stream_index *current_streams(struct ingest *ingest)
+{
+	const struct profile *profile = ingest->profile;
+
+	stream_index_update(&ingest->streams, profile->streams.items, profile->streams.count);
+	return &ingest->streams;
+}
+
 const struct stream *ingest_stream(struct ingest *ingest, uint64_t id)
 {
-	const struct stream *streams = ingest->profile->streams.items;
-
-	for (size_t *done = &ingest->streams_indexed; *done < ingest->profile->streams.count;
-	     ++*done)
-		map_set(&ingest->streams, streams[*done].id, *done + 1);
-
-	uint64_t number = map_get(&ingest->streams, id);
-
-	return number ? &streams[number - 1] : NULL;
+	return stream_index_find(current_streams(ingest), id);
 }
 
 bool ingest_decode(struct ingest *ingest, struct cursor bytes, struct record *record)
 {
-	struct record_layout layout = { .sample_type = RECORD_COMMON_FIELDS };
-
-	if (record_type(bytes) != PERF_RECORD_SAMPLE)
-		return record_decode(bytes, layout, record);
-
-	const struct stream *stream = ingest_stream(ingest, record_stream_id(bytes));
-
-	if (!stream)
-		return false;
-	layout.sample_type = stream->sample_type;
-	layout.register_mask = stream->register_mask;
-	return record_decode(bytes, layout, record);
+	return stream_index_decode(current_streams(ingest), bytes, record);
 }
 
 /*

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/view.h"
+#include "ingest/streams.h"
 #include "ingest/walker.h"
 #include "symbol/namer.h"
 
@@ -10,8 +11,7 @@ struct ingest {
 	struct binaries binaries;
 	struct tasks tasks;
 	struct walker walker;
-	struct map streams; /* index plus one, by id */
-	size_t streams_indexed;
+	struct stream_index streams;
 	struct map sampled_through; /* see is_duplicate */
 	weight_vec by_stack;	    /* samples so far, which may have left the profile */
 	struct map unmapped;	    /* the pids whose mappings seem to be out of date */
