@@ -24,7 +24,8 @@ static uint64_t parse_size(const char *text)
 	return 0;
 }
 
-struct error *option_heap(const struct option_spec *option, const char *text, void *field)
+static struct error *choose(const struct option_spec *option, const char *text, void *field,
+			    bool ignores_wasm)
 {
 	uint64_t interval = text ? parse_size(text) : HEAP_DEFAULT_INTERVAL;
 
@@ -32,6 +33,16 @@ struct error *option_heap(const struct option_spec *option, const char *text, vo
 		return error_with_fix(EINVAL, "write --heap=64K, say, or --heap=1 for every block",
 				      "--%s takes a size from 1 to 1024M, not '%s'", option->name,
 				      text);
-	heap_add_source(field, interval);
+	heap_add_source(field, (struct heap_choice){ interval, ignores_wasm });
 	return NULL;
+}
+
+struct error *option_heap(const struct option_spec *option, const char *text, void *field)
+{
+	return choose(option, text, field, false);
+}
+
+struct error *option_native_heap(const struct option_spec *option, const char *text, void *field)
+{
+	return choose(option, text, field, true);
 }

@@ -22,8 +22,7 @@ struct program {
 	VEC(struct resized) resized; /* the last of each thread, unless it has allocated since */
 };
 
-/* False if that was before the recording began. */
-static bool set_clock(struct heap *heap, uint64_t time)
+bool follow_set_clock(struct heap *heap, uint64_t time)
 {
 	uint64_t began = profile_run(&heap->recorder->profile)->began;
 
@@ -136,6 +135,7 @@ static void take_allocation(struct heap *heap, struct program *program, struct h
 		owner.region = regions_find(&recorder->marks->regions, pid, tid);
 	ledger_allocate(&heap->ledger, &program->blocks, event.address, allocation.bytes, owner);
 	recorder->samples++;
+	heap->native_samples++;
 }
 
 static void take_event(void *context, struct feed *feed, struct heap_event event,
@@ -143,7 +143,7 @@ static void take_event(void *context, struct feed *feed, struct heap_event event
 {
 	struct heap *heap = context;
 	struct program *program = program_of(heap, feed);
-	bool counts = set_clock(heap, event.time);
+	bool counts = follow_set_clock(heap, event.time);
 	struct block block;
 
 	switch (event.kind) {
@@ -182,7 +182,11 @@ static void take_event(void *context, struct feed *feed, struct heap_event event
 
 void follow_advance(struct source *source, uint64_t time)
 {
-	inbox_read(&heap_of(source)->inbox, time, take_event, source);
+	struct heap *heap = heap_of(source);
+
+	if (!heap->wasm.has_taken_over)
+		inbox_read(&heap->inbox, time, take_event, heap);
+	in_wasm_advance(heap, time);
 }
 
 /* The first file that an exec maps is the program's own. */
@@ -201,44 +205,68 @@ static void note_fork(struct heap *heap, const struct record *record)
 		begin_program(heap, record->pid, true)->executable = parent->executable;
 }
 
+static bool ends_process(const struct heap *heap, const struct record *record)
+{
+	return record->type == PERF_RECORD_EXIT &&
+	       !map_get(&heap->recorder->ingest.tasks.processes, record->pid);
+}
+
+static void observe_wasm(struct heap *heap, const struct record *record)
+{
+	if (!ends_process(heap, record))
+		return;
+	follow_set_clock(heap, record->time);
+	in_wasm_end_process(heap, record->pid);
+}
+
 void follow_observe(struct source *source, const struct record *record, size_t first)
 {
 	struct heap *heap = heap_of(source);
 	struct program *program = map_get_pointer(&heap->programs, record->pid);
 
 	(void)first;
-	if (record->type == PERF_RECORD_MMAP2) {
+	if (heap->wasm.has_taken_over) {
+		observe_wasm(heap, record);
+	} else if (record->type == PERF_RECORD_MMAP2) {
 		note_executable(heap, program, record);
 	} else if (record->type == PERF_RECORD_SAMPLE && program) {
 		program->cpu_samples++;
 	} else if (record->type == PERF_RECORD_FORK && record->pid != record->parent.pid) {
 		note_fork(heap, record);
 	} else if (record->type == PERF_RECORD_COMM && record->comm.by_exec) {
-		set_clock(heap, record->time);
+		follow_set_clock(heap, record->time);
 		begin_program(heap, record->pid, false);
 	} else if (record->type == PERF_RECORD_EXIT && program) {
-		set_clock(heap, record->time);
+		follow_set_clock(heap, record->time);
 		take_resized(program, record->tid, &(struct block){ 0 });
-		if (!map_get(&heap->recorder->ingest.tasks.processes, record->pid))
+		if (ends_process(heap, record))
 			end_program(heap, record->pid, false);
 	}
+}
+
+void follow_no_more(struct heap *heap)
+{
+	map_each(entry, &heap->programs)
+		free_program(entry->pointer);
+	map_free(&heap->programs);
+	inbox_close(&heap->inbox);
 }
 
 void follow_end(struct heap *heap)
 {
 	AUTO_VEC id_vec pids = { 0 };
 
-	set_clock(heap, sys_now());
+	follow_set_clock(heap, sys_now());
 	map_each(entry, &heap->programs)
 		vec_push(&pids, entry->key);
 	vec_each(pid, &pids)
 		end_program(heap, *pid, false);
+	in_wasm_end_process(heap, 0);
 }
 
 void follow_free(struct heap *heap)
 {
-	map_each(entry, &heap->programs)
-		free_program(entry->pointer);
-	map_free(&heap->programs);
+	follow_no_more(heap);
+	in_wasm_free(&heap->wasm);
 	map_free(&heap->judged);
 }

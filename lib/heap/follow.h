@@ -3,6 +3,7 @@
 
 #include "capture/recorder.h"
 #include "heap/callers.h"
+#include "heap/in_wasm.h"
 #include "heap/inbox.h"
 #include "heap/ledger.h"
 
@@ -12,8 +13,12 @@ struct heap {
 	struct inbox inbox;
 	struct callers callers;
 	struct ledger ledger;
+	struct in_wasm wasm;
 	struct map programs; /* by pid */
 	struct map judged;   /* the executables and fates that were looked at for blind spots */
+	uint64_t native_samples;
+	bool ignores_wasm;
+	bool launches_node;
 	bool has_begun;
 	bool has_blind_spot;
 };
@@ -26,6 +31,12 @@ static inline struct heap *heap_of(struct source *source)
 /* As in struct source. */
 void follow_advance(struct source *source, uint64_t time);
 void follow_observe(struct source *source, const struct record *record, size_t first);
+
+/* Move the ledger's clock to a kernel's time. False if that was before the recording began. */
+bool follow_set_clock(struct heap *heap, uint64_t time);
+
+/* Switch off the hooks in all programs, and forget their blocks. */
+void follow_no_more(struct heap *heap);
 
 /* The recording is over: what they still hold counts as not freed. */
 void follow_end(struct heap *heap);

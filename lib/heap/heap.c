@@ -4,6 +4,7 @@
 #include "capture/capture.h"
 #include "capture/preload.h"
 #include "heap/follow.h"
+#include "jit/launch.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -62,7 +63,21 @@ static struct error *prepare(struct source *source, struct capture_options *opti
 
 	/* Or a program built with AddressSanitizer would refuse to start. */
 	environment_prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
-	return NULL;
+	if (heap->ignores_wasm)
+		return NULL;
+	heap->launches_node = runtime_of_program(options->command[0]) == RUNTIME_NODE;
+	return error_ignore(node_link_check()) ? NULL : in_wasm_prepare(heap);
+}
+
+/* Node's own allocations are kept out of the file for a while, as a module may replace them. */
+static void expect_wasm(struct heap *heap)
+{
+	AUTO_PTR(error_free) struct error *error = node_link_check();
+
+	if (error)
+		profile_warn(heap->ledger.profile, "wasm-unseen", error->fix, "%s", error->message);
+	else
+		heap->ledger.quiet_until = 10 * SECOND;
 }
 
 static struct error *open_heap(struct source *source, struct recorder *recorder)
@@ -72,6 +87,8 @@ static struct error *open_heap(struct source *source, struct recorder *recorder)
 	heap->recorder = recorder;
 	heap->callers.ingest = &recorder->ingest;
 	heap->ledger.profile = &recorder->profile;
+	if (heap->launches_node)
+		expect_wasm(heap);
 	if (epoll_ctl(recorder->sampler.rings.poll_fd, EPOLL_CTL_ADD, heap->inbox.socket,
 		      &(struct epoll_event){ .events = EPOLLIN }) < 0)
 		return error_from_errno("cannot listen for allocations");
@@ -83,6 +100,11 @@ static void begin(struct source *source)
 	heap_of(source)->has_begun = true;
 }
 
+static uint64_t tend(struct source *source, uint64_t now)
+{
+	return node_link_patience(&heap_of(source)->wasm.link, now);
+}
+
 static void flush(struct source *source)
 {
 	ledger_write(&heap_of(source)->ledger);
@@ -92,6 +114,8 @@ static void stop(struct source *source)
 {
 	struct heap *heap = heap_of(source);
 
+	in_wasm_advance(heap, UINT64_MAX);
+	node_link_finish(&heap->wasm.link, &heap->recorder->profile);
 	follow_end(heap);
 	if (heap->inbox.met_damage)
 		profile_warn(
@@ -109,21 +133,17 @@ static void free_heap(struct source *source)
 {
 	struct heap *heap = heap_of(source);
 
-	inbox_close(&heap->inbox);
 	follow_free(heap);
 	callers_free(&heap->callers);
 	ledger_free(&heap->ledger);
 	free(heap);
 }
 
-void heap_add_source(source_vec *sources, uint32_t interval)
+static struct heap *heap_among(source_vec *sources)
 {
-	vec_each(source, sources) {
-		if ((*source)->prepare == prepare) {
-			heap_of(*source)->ledger.interval = interval;
-			return;
-		}
-	}
+	vec_each(source, sources)
+		if ((*source)->prepare == prepare)
+			return heap_of(*source);
 
 	struct heap *heap = NEW(struct heap);
 
@@ -132,10 +152,19 @@ void heap_add_source(source_vec *sources, uint32_t interval)
 					.begin = begin,
 					.advance = follow_advance,
 					.observe = follow_observe,
+					.tend = tend,
 					.flush = flush,
 					.stop = stop,
 					.free = free_heap };
 	heap->inbox.socket = -1;
-	heap->ledger.interval = interval;
 	vec_push(sources, &heap->source);
+	return heap;
+}
+
+void heap_add_source(source_vec *sources, struct heap_choice choice)
+{
+	struct heap *heap = heap_among(sources);
+
+	heap->ledger.interval = choice.interval;
+	heap->ignores_wasm = choice.ignores_wasm;
 }

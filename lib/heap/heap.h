@@ -3,6 +3,8 @@
  * with its registers and stack:
  *
  *   inbox (rings, in order of time) -> follow -> callers (unwind) -> ledger (sums) -> profile
+ *
+ * What WebAssembly in Node allocates comes by another way: in_wasm -> wasm_log -> ledger.
  */
 #pragma once
 
@@ -10,6 +12,10 @@
 
 enum { HEAP_DEFAULT_INTERVAL = 256 * KIB, HEAP_LONGEST_INTERVAL = 1024 * MIB };
 
-/* `interval` is the mean number of bytes between samples; 1 takes every block. The last call holds.
- */
-void heap_add_source(source_vec *sources, uint32_t interval);
+struct heap_choice {
+	uint32_t interval; /* the mean number of bytes between samples; 1 takes every block */
+	bool ignores_wasm;
+};
+
+/* The last call holds. */
+void heap_add_source(source_vec *sources, struct heap_choice choice);

@@ -1,0 +1,36 @@
+/*
+ * The allocations inside the WebAssembly modules of a launched Node.
+ *
+ * A total that mixed them with Node's own would say little of either, and following them makes Node
+ * allocate. So the first such module ends the native recording, and takes over the heap's metrics.
+ */
+#pragma once
+
+#include "capture/node_link.h"
+#include "heap/wasm_log.h"
+
+struct heap;
+
+struct wasm_instance {
+	uint32_t pid;
+	uint32_t thread; /* the profile's */
+	struct wasm_log log;
+};
+
+/* Zero-initialise. */
+struct in_wasm {
+	struct node_link link;
+	struct map instances; /* by tid and stream */
+	bool has_taken_over;
+};
+
+/* Before the fork. */
+MUST_CHECK struct error *in_wasm_prepare(struct heap *heap);
+
+/* Book what happened up to this time. */
+void in_wasm_advance(struct heap *heap, uint64_t time);
+
+/* What its instances hold counts as not freed. Pid 0 stands for all. */
+void in_wasm_end_process(struct heap *heap, uint32_t pid);
+
+void in_wasm_free(struct in_wasm *wasm);
