@@ -1,5 +1,6 @@
 #include "ingest/sites.h"
 
+#include "base/optional.h"
 #include "base/text.h"
 
 enum { OFFSET_BITS = 48 };
@@ -31,6 +32,20 @@ static struct object *locate(struct sites *sites, uint32_t id, uint64_t *address
 	return object && object_address(object, frame.offset, address) ? object : NULL;
 }
 
+static const struct unwind_rule *rule_in_file(struct sites *sites, struct object *object,
+					      uint64_t address, bool is_call)
+{
+	const struct unwind_rule *rule = rule_for_address(&sites->book, object, address, is_call);
+
+	if (rule->kind == RULE_NONE && object->header.e_machine == EM_X86_64 &&
+	    !optional_is_built_in(OPTIONAL_ZYDIS))
+		profile_warn(sites->binaries->profile, "without-zydis",
+			     optional_libraries[OPTIONAL_ZYDIS].fix,
+			     "stacks are cut at code that has no unwind tables, because bprof was "
+			     "built without zydis");
+	return rule;
+}
+
 static const struct unwind_rule *find_rule(struct sites *sites, uint32_t frame, bool is_call)
 {
 	const struct profile *profile = sites->binaries->profile;
@@ -41,7 +56,7 @@ static const struct unwind_rule *find_rule(struct sites *sites, uint32_t frame, 
 		call_graph == CALL_GRAPH_NONE ? NULL : locate(sites, frame, &address);
 
 	if (object)
-		return rule_for_address(&sites->book, object, address, is_call);
+		return rule_in_file(sites, object, address, is_call);
 	if (kind == MODULE_ANONYMOUS &&
 	    (call_graph == CALL_GRAPH_AUTO || call_graph == CALL_GRAPH_FP))
 		return rule_frame_pointer(&sites->book);

@@ -1,6 +1,6 @@
 #include "unwind/x86_64_flow.h"
 
-/* No frame is found this way, which leaves frame pointers, or a stack that is marked cut. */
+/* No frame is found this way, so the stack is marked cut. */
 enum outcome x86_64_execute(struct tracer *tracer, struct path *path)
 {
 	(void)tracer, (void)path;
