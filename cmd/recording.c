@@ -86,6 +86,8 @@ const struct option_spec recording_options[] = {
 	  FIELD(sources), option_wall, NULL },
 	{ 0, "heap", "[=BYTES]", "sample allocations, every 256K (1: all)", FIELD(sources),
 	  option_heap, heap_metric_names },
+	{ 0, "native-heap", "[=BYTES]", "the same, of Node itself and not of its WebAssembly",
+	  FIELD(sources), option_native_heap, heap_metric_names },
 	{ 0, "calls", "[=REGEX]", "count calls of your own functions, or of those that match",
 	  FIELD(sources), option_calls, NULL },
 	{ 0, "no-bpf", NULL, "do not use BPF, even as root", FIELD(no_bpf), option_flag, NULL },
