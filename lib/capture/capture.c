@@ -157,7 +157,9 @@ struct error *capture_finish(struct capture *capture)
 	/* The samples are safe, and a report can name them, so from here Ctrl-C may cut in. */
 	if (!capture_program_runs(capture))
 		signals_release(&capture->signals);
-	if (!capture->options->raw)
+	if (capture->options->raw)
+		name_frames(&recorder->ingest.binaries, (struct progress){ 0 }); /* only a JIT's */
+	else
 		ingest_finish(&recorder->ingest.binaries, &recorder->ingest.by_stack,
 			      capture->options->naming.progress);
 	run_of(capture)->traits |= RUN_FINISHED;

@@ -266,6 +266,7 @@ void recorder_drain(struct recorder *recorder)
 	uint64_t now = sys_now();
 
 	tend_sources(recorder, began);
+	jit_watch(&recorder->ingest.jit, now);
 	marks_catch_up(recorder->marks, began);
 	if (recorder->copier)
 		recorder->copier_is_busy = stack_copier_release(recorder->copier, began) > 0.1;

@@ -1,6 +1,7 @@
 #include "ingest/ingest.h"
 
 #include "ingest/chain.h"
+#include "ingest/jit_names.h"
 
 void ingest_init(struct ingest *ingest, struct profile *profile, const struct arch *arch,
 		 const struct debug_search *search, bool is_live)
@@ -10,12 +11,15 @@ void ingest_init(struct ingest *ingest, struct profile *profile, const struct ar
 		.binaries = { .profile = profile, .search = search, .is_live = is_live },
 		.tasks.profile = profile
 	};
+	ingest->binaries.name_generated_code = name_generated_code;
+	jit_init(&ingest->jit, &ingest->binaries, &ingest->tasks);
 	walker_init(&ingest->walker, &ingest->binaries, arch);
 }
 
 void ingest_free(struct ingest *ingest)
 {
 	walker_free(&ingest->walker);
+	jit_free(&ingest->jit);
 	tasks_free(&ingest->tasks);
 	binaries_free(&ingest->binaries);
 	stream_index_free(&ingest->streams);
@@ -114,7 +118,8 @@ static void take_sample(struct ingest *ingest, const struct record *record)
 static void take_mmap(struct ingest *ingest, const struct record *record)
 {
 	const struct record_mmap *mmap = &record->mmap;
-	uint32_t module = binaries_identify(&ingest->binaries, record);
+	uint32_t module =
+		jit_note_mmap(&ingest->jit, record, binaries_identify(&ingest->binaries, record));
 	bool is_anonymous = ingest->profile->modules.items[module].kind == MODULE_ANONYMOUS;
 
 	tasks_mmap(&ingest->tasks, record,
@@ -145,4 +150,6 @@ void ingest_record(struct ingest *ingest, const struct record *record)
 	default:
 		break;
 	}
+	if (record->type != PERF_RECORD_SAMPLE)
+		jit_note_task(&ingest->jit, record);
 }

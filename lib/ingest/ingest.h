@@ -4,12 +4,14 @@
 #include "analyze/view.h"
 #include "ingest/streams.h"
 #include "ingest/walker.h"
+#include "jit/jit.h"
 #include "symbol/namer.h"
 
 struct ingest {
 	struct profile *profile;
 	struct binaries binaries;
 	struct tasks tasks;
+	struct jit jit;
 	struct walker walker;
 	struct stream_index streams;
 	struct map sampled_through; /* see is_duplicate */

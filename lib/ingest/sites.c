@@ -2,6 +2,7 @@
 
 #include "base/optional.h"
 #include "base/text.h"
+#include "jit/jit.h"
 
 enum { OFFSET_BITS = 48 };
 
@@ -46,6 +47,18 @@ static const struct unwind_rule *rule_in_file(struct sites *sites, struct object
 	return rule;
 }
 
+static const struct unwind_rule *rule_of_generated_code(struct sites *sites, uint32_t id,
+							bool is_call)
+{
+	struct frame frame = sites->binaries->profile->frames.items[id];
+	unsigned size = sites->binaries->jit && sites->book.arch->machine == EM_X86_64
+				? jit_frameless_size(sites->binaries->jit, frame, is_call)
+				: 0;
+
+	return size ? rule_frameless(&sites->book, (int32_t)size)
+		    : rule_frame_pointer(&sites->book);
+}
+
 static const struct unwind_rule *find_rule(struct sites *sites, uint32_t frame, bool is_call)
 {
 	const struct profile *profile = sites->binaries->profile;
@@ -59,7 +72,7 @@ static const struct unwind_rule *find_rule(struct sites *sites, uint32_t frame, 
 		return rule_in_file(sites, object, address, is_call);
 	if (kind == MODULE_ANONYMOUS &&
 	    (call_graph == CALL_GRAPH_AUTO || call_graph == CALL_GRAPH_FP))
-		return rule_frame_pointer(&sites->book);
+		return rule_of_generated_code(sites, frame, is_call);
 	return rule_none(&sites->book);
 }
 

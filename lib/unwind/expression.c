@@ -76,6 +76,9 @@ enum unwind_stop unwind_evaluate(const struct recipe *recipe, uint64_t cfa,
 		case DW_OP_breg0 ... DW_OP_breg31:
 			push_register(&machine, regs, op->atom - DW_OP_breg0, op->number);
 			break;
+		case DW_OP_reg0 ... DW_OP_reg31: /* as wasmtime's fibers spell it */
+			push_register(&machine, regs, op->atom - DW_OP_reg0, 0);
+			break;
 		case DW_OP_bregx:
 			push_register(&machine, regs, op->number, op->number2);
 			break;

@@ -88,6 +88,13 @@ const struct unwind_rule *rule_frame_pointer(struct rule_book *book)
 	return keep(book, &draft, 0);
 }
 
+const struct unwind_rule *rule_frameless(struct rule_book *book, int32_t size)
+{
+	union draft draft = bare_draft(book->arch, RULE_TRACED, book->arch->stack_pointer, size);
+
+	return keep(book, &draft, 0);
+}
+
 static const struct unwind_rule *signal_rule(struct rule_book *book, int32_t context)
 {
 	const struct arch *arch = book->arch;

@@ -22,6 +22,7 @@ const struct unwind_rule *rule_for_address(struct rule_book *book, struct object
 /* For code of which nothing is known, and for code made at run time. */
 const struct unwind_rule *rule_none(struct rule_book *book);
 const struct unwind_rule *rule_frame_pointer(struct rule_book *book);
+const struct unwind_rule *rule_frameless(struct rule_book *book, int32_t size);
 
 /* Whether the tables show a function that sets up a frame and has no way out of it. */
 bool function_never_returns(const struct rule_book *book, struct object *object, uint64_t address);
