@@ -34,7 +34,7 @@ def clang_without(folder, *headers):
 
 def borrow_objects(build):
     """This build's objects, as if just compiled there. Compiling again would take a minute."""
-    for folder in ("lib", "cmd"):
+    for folder in ("lib", "cmd", "js"):
         shutil.copytree(
             BUILD / folder,
             build / folder,
@@ -93,8 +93,13 @@ def install_packages(folder, tarball):
         "PKG_CONFIG_PATH": libraries / "pkgconfig",
         "PKG_CONFIG_SYSROOT_DIR": folder / "root",
         "PYTHONPATH": prefix / "lib/python3/dist-packages",
+        "NODE_PATH": prefix / "share/nodejs",
     }
     return SimpleNamespace(folder=folder, prefix=prefix, variables=variables)
+
+
+def npm_offline(folder):
+    return "--offline", "--no-audit", "--no-update-notifier", f"--cache={folder}/npm-cache"
 
 
 def install_from_git(folder, url):
@@ -102,8 +107,15 @@ def install_from_git(folder, url):
     prefix = folder / "prefix"
     run(folder, "git", "clone", url, "checkout")
     settings = clang_without(folder / "include", "bpf", "Zydis", "curses.h")
-    install = ("make", "-s", "-j2", "CFLAGS=-O0", *settings, f"PREFIX={prefix}", "install")
-    said = run(folder / "checkout", *install)
+    quickly = ("-s", "-j2", "CFLAGS=-O0", "WASM_CFLAGS=-O0")
+    said = run(folder / "checkout", "make", *quickly, *settings, f"PREFIX={prefix}", "install")
+    run(
+        folder / "checkout/bindings/js",
+        "npm",
+        "pack",
+        *npm_offline(folder),
+        f"--pack-destination={folder}",
+    )
     shutil.rmtree(folder / "checkout")
     variables = {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig", "PYTHONPATH": folder / "python"}
     return SimpleNamespace(folder=folder, prefix=prefix, variables=variables, said=said)
@@ -200,7 +212,9 @@ def test_python_package(user, url):
         offline = ("--no-index", "--no-build-isolation", "--no-cache-dir")
         wanted = f"git+{url}#subdirectory=bindings/python"
         user.run(python, "-m", "pip", "install", *offline, "--target", target, wanted)
-    program = "import bprof\nwith bprof.profile('in-python'): print(bprof.__file__, sum(range(9**7)))"
+    program = (
+        "import bprof\nwith bprof.profile('in-python'): print(bprof.__file__, sum(range(9**7)))"
+    )
     assert f"{target}/bprof/__init__.py" in user.run(python, "-B", "-c", program)
     assert (target / "bprof/py.typed").exists()
     user.assert_profiled("in-python")
@@ -221,6 +235,31 @@ def test_rust_crate(user, url, yard):
     cargo = {"CARGO_HOME": yard / "cargo", "CARGO_TARGET_DIR": yard / "target"}
     user.run("cargo", "test", "--lib", **cargo)
     user.assert_profiled("in_rust")
+
+
+RUNS_MODULE = """
+const fs = require("fs"), bprof = process.argv[2] && require("bprof");
+const engine = bprof ? bprof.wrap(WebAssembly, { interval: 1 }) : WebAssembly;
+const { take } = new engine.Instance(new engine.Module(fs.readFileSync("example.wasm"))).exports;
+for (let i = 0; i < 300; i++) take();
+if (bprof) fs.writeFileSync(process.argv[2], bprof.snapshot());
+"""
+
+
+def compile_module(user):
+    (user.folder / "example.c").write_text(ALLOCATES)
+    (user.folder / "example.cjs").write_text(RUNS_MODULE)
+    flags = ("--target=wasm32-wasi", "-mexec-model=reactor", "-Wl,--export=take")
+    user.run("clang", *flags, "example.c", "-o", "example.wasm")
+
+
+def test_javascript_package(user):
+    compile_module(user)
+    for packed in user.place.folder.glob("*.tgz"):
+        user.run("npm", "install", *npm_offline(user.place.folder), "--prefix=.", packed)
+    user.run("node", "example.cjs", "heap.pb")
+    heap = Recording(user.bprof, "heap.pb").function("take", "--metric", "alloc-bytes")
+    assert heap["cumulative"] == 300 * 1000
 
 
 @without_optional_libraries
@@ -261,7 +300,9 @@ def test_each_feature_says_what_it_lacks(user):
 def test_each_optional_library_can_be_left_out_and_taken_in_again(tmp_path):
     borrow_objects(tmp_path)
     for without in ("libbpf", "zydis ncurses", ""):
-        run(ROOT, "make", f"BUILD={tmp_path}", "CFLAGS=-s", f"WITHOUT={without}", tmp_path / "bprof")
+        run(
+            ROOT, "make", f"BUILD={tmp_path}", "CFLAGS=-s", f"WITHOUT={without}", tmp_path / "bprof"
+        )
         linked = run(tmp_path, "readelf", "--dynamic", "bprof")
         assert [name for name, file in OPTIONAL.items() if file not in linked] == without.split()
         version = run(tmp_path, tmp_path / "bprof", "--version")
@@ -318,6 +359,7 @@ def test_uninstall_removes_what_install_made(tmp_path):
         ("bindings/rust/Cargo.toml", r'^version = "(.*)"'),
         ("bindings/rust/Cargo.lock", r'^version = "(.*)"'),
         ("bindings/python/pyproject.toml", r'^version = "(.*)"'),
+        ("bindings/js/package.json", r'^  "version": "(.*)"'),
         ("debian/changelog", r"\Abprof \((.*)\)"),
     ],
 )
