@@ -105,5 +105,6 @@ void d3_write(const struct view *view, const struct export_options *options, buf
 			json_close(&json, '}');
 		}
 		path = child ?: tree.paths.items[path].parent;
+		export_drain(options, out);
 	}
 }

@@ -19,6 +19,11 @@ struct export_options {
 	const struct debug_search *search; /* for source files; NULL: where they were built */
 	const struct view *baseline; /* if set, show the change from it; it has its own profile */
 	const struct flame_stacks *stacks; /* if set, already made for this profile */
+
+	/* If set, it may be handed the file's first parts as they are made, and empties the buffer.
+	 */
+	void (*drain)(void *context, buffer *out);
+	void *drain_context;
 };
 
 /*
@@ -62,6 +67,13 @@ void export_file(const struct export_format *format, const char *name, const str
 
 export_writer bprof_data_write, callgrind_write, d3_write, firefox_write, folded_write, html_write,
 	pprof_write, speedscope_write, svg_write, whole_json_write;
+
+/* For writers of large files, between rows. */
+static inline void export_drain(const struct export_options *options, buffer *out)
+{
+	if (options->drain && out->count >= MIB)
+		options->drain(options->drain_context, out);
+}
 
 /* Unless told otherwise, folded stacks count the samples of an event, as other tools' do. */
 enum weighing folded_weighing(const struct view *view, enum weighing asked);

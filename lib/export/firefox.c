@@ -81,14 +81,15 @@ static bool shows_cpu_use(const struct firefox_scribe *scribe)
 	       scribe->weighing != WEIGH_SAMPLES;
 }
 
-static void write_samples(struct firefox_scribe *scribe, const struct track *track)
+static void write_samples(struct firefox_scribe *scribe, const struct track *track,
+			  const moment_vec *moments)
 {
 	enum metric_unit unit = track_unit(scribe->profile, track, scribe->weighing);
 	void (*add_weight)(struct json *, const char *, uint64_t) =
 		unit == UNIT_NANOSECONDS ? json_millionths : json_uint;
 	const uint32_t *nodes = scribe->stacks.node_of_sample.items;
-	const struct moment *rows = track->moments.items;
-	size_t end = track->moments.count;
+	const struct moment *rows = moments->items;
+	size_t end = moments->count;
 	struct json *json = &scribe->json;
 
 	json_open(json, "samples", '{');
@@ -110,16 +111,16 @@ static void write_samples(struct firefox_scribe *scribe, const struct track *tra
 }
 
 /* A marker reaches from the first sample in its region until after the last one. */
-static void find_markers(const struct firefox_scribe *scribe, const struct track *track,
+static void find_markers(const struct firefox_scribe *scribe, const moment_vec *moments,
 			 marker_vec *markers)
 {
 	const struct profile *profile = scribe->profile;
 	AUTO(map_free) struct map latest = { 0 }; /* by region: its marker's index plus one */
 
-	vec_each(moment, &track->moments) {
+	vec_each(moment, moments) {
 		uint64_t start = coarse(moment->time), end = start + scribe->interval;
 
-		if (moment != vec_last(&track->moments))
+		if (moment != vec_last(moments))
 			end = MIN(end, coarse(moment[1].time));
 		for (uint32_t region = moment->region; region;
 		     region = profile->regions.items[region].parent) {
@@ -136,13 +137,13 @@ static void find_markers(const struct firefox_scribe *scribe, const struct track
 	}
 }
 
-static void write_markers(struct firefox_scribe *scribe, const struct track *track)
+static void write_markers(struct firefox_scribe *scribe, const moment_vec *moments)
 {
 	const struct region *regions = scribe->profile->regions.items;
 	struct json *json = &scribe->json;
 	AUTO_VEC marker_vec markers = { 0 };
 
-	find_markers(scribe, track, &markers);
+	find_markers(scribe, moments, &markers);
 	json_open(json, "markers", '{');
 	json_uint(json, "length", markers.count);
 	COLUMN(json, "name", 0, markers.count,
@@ -180,19 +181,22 @@ static void write_identity(struct firefox_scribe *scribe, const struct track *tr
 	json_bool(json, "isMainThread", thread->tid == pid && !repeats);
 }
 
-static void write_threads(struct firefox_scribe *scribe, track_vec *tracks)
+static void write_threads(struct firefox_scribe *scribe, const track_vec *tracks)
 {
 	AUTO(map_free) struct map repeats = { 0 }; /* by tid */
+	AUTO_VEC moment_vec moments = { 0 };
 	struct json *json = &scribe->json;
 
 	json_open(json, "threads", '[');
 	vec_each(track, tracks) {
 		uint32_t tid = scribe->profile->threads.items[track->thread].tid;
 
+		track_moments(scribe->profile, track, scribe->weighing, &moments);
+
 		/* Or they would all lie on one spot, which cannot be drawn. */
 		if (profile_run(scribe->profile)->traits & RUN_UNTIMED)
-			vec_each(moment, &track->moments)
-				moment->time = (moment - track->moments.items) * scribe->interval;
+			vec_each(moment, &moments)
+				moment->time = (moment - moments.items) * scribe->interval;
 		json_open(json, NULL, '{');
 		write_identity(scribe, track, map_get(&repeats, tid));
 		map_add(&repeats, tid, 1);
@@ -202,8 +206,8 @@ static void write_threads(struct firefox_scribe *scribe, track_vec *tracks)
 		json_uint(json, "registerTime", 0);
 		json_null(json, "unregisterTime");
 		fill_column(json, "pausedRanges", 0, NULL);
-		write_samples(scribe, track);
-		write_markers(scribe, track);
+		write_samples(scribe, track, &moments);
+		write_markers(scribe, &moments);
 		json_close(json, '}');
 	}
 	json_close(json, ']');

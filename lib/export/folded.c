@@ -6,66 +6,144 @@
 
 #include "base/text.h"
 
+/*
+ * The lines are never all in memory. A path's name with a space after it ends a line, and with a
+ * semicolon it leads on; a walk that takes these turns in their order writes the lines sorted.
+ */
+struct turn {
+	uint64_t key; /* by the path's parent, then by the word */
+	uint32_t path;
+	uint32_t word;
+};
+
 struct folder {
 	struct function_tree tree;
-	struct strings frames;		   /* by function */
-	struct strings lines;		   /* functions that read alike end up on one */
-	VEC(struct function_node) weights; /* by line */
+	struct strings words; /* for each name, the one that ends and then the one that leads on */
+	VEC(struct turn) turns;
+	id_vec first_turn; /* by path, and one more */
 };
 
 static void folder_free(struct folder *folder)
 {
 	function_tree_free(&folder->tree);
-	strings_free(&folder->frames);
-	strings_free(&folder->lines);
-	vec_free(&folder->weights);
+	strings_free(&folder->words);
+	vec_free(&folder->turns);
+	vec_free(&folder->first_turn);
 }
 
-/* The format has no escapes, so a semicolon in a name becomes a colon. */
-static void name_frames(struct folder *folder)
+/*
+ * The first word of each function; those that read alike share it. The format has no escapes, so a
+ * semicolon in a name becomes a colon.
+ */
+static void name_functions(struct folder *folder, id_vec *words)
 {
 	AUTO_BUFFER buffer text = { 0 };
 
+	strings_append(&folder->words, "", 0);
 	vec_each(function, &folder->tree.stacks.functions) {
 		text.count = 0;
 		text_add_safe(&text, function->name);
 		for (char *at = buffer_string(&text); (at = strchr(at, ';'));)
 			*at = ':';
-		strings_append(&folder->frames, text.items, text.count);
+		vec_push(&text, ' ');
+		vec_push(words, strings_intern(&folder->words, text.items, text.count));
+		*vec_last(&text) = ';';
+		strings_intern(&folder->words, text.items, text.count);
 	}
 }
 
-static void gather_lines(struct folder *folder)
+static int alphabetically(const void *a, const void *b, void *words)
 {
-	AUTO_VEC id_vec functions = { 0 };
-	AUTO_BUFFER buffer text = { 0 };
+	return strcmp(strings_get(words, *(const uint32_t *)a),
+		      strings_get(words, *(const uint32_t *)b));
+}
 
-	for (uint32_t path = 1; path < folder->tree.paths.count; path++) {
-		const struct function_node *node = &folder->tree.nodes.items[path];
+/* By word, to be freed. */
+static uint32_t *rank_words(struct strings *words)
+{
+	uint32_t *ranks = NEW_ARRAY(uint32_t, words->spans.count);
+	AUTO_VEC id_vec order = { 0 };
 
-		if (!node->self && !node->base_self)
+	while (order.count < words->spans.count)
+		vec_push(&order, order.count);
+	vec_sort_with(&order, alphabetically, words);
+	vec_each(word, &order)
+		ranks[*word] = word - order.items;
+	return ranks;
+}
+
+static void list_turns(struct folder *folder)
+{
+	const struct function_tree *tree = &folder->tree;
+	AUTO_FREE uint32_t *ranks = rank_words(&folder->words);
+
+	vec_resize(&folder->first_turn, tree->paths.count + 1);
+
+	uint32_t *counts = folder->first_turn.items + 1; /* until they are summed */
+
+	for (uint32_t id = tree->paths.count - 1; id > 0; id--) {
+		struct function_path path = tree->paths.items[id];
+		uint64_t key = (uint64_t)path.parent * folder->words.spans.count;
+		bool ends = tree->nodes.items[id].self || tree->nodes.items[id].base_self;
+
+		if (ends)
+			vec_push(&folder->turns, { key + ranks[path.function], id, path.function });
+		if (counts[id])
+			vec_push(&folder->turns,
+				 { key + ranks[path.function + 1], id, path.function + 1 });
+		counts[path.parent] += ends + (counts[id] > 0);
+	}
+	for (size_t id = 1; id < tree->paths.count; id++)
+		counts[id] += counts[id - 1];
+	vec_sort_by_key(&folder->turns);
+}
+
+static void write_weights(const struct function_node *node, bool compares, buffer *out)
+{
+	if (compares) {
+		buffer_decimal(out, node->base_self);
+		vec_push(out, ' ');
+	}
+	buffer_decimal(out, node->self);
+	vec_push(out, '\n');
+}
+
+/* The turns that are left under a path, and the length of the line up to there. */
+struct level {
+	uint32_t next;
+	uint32_t end;
+	size_t length;
+};
+
+static void write_lines(const struct folder *folder, const struct export_options *options,
+			buffer *out)
+{
+	const uint32_t *first = folder->first_turn.items;
+	AUTO_VEC VEC(struct level) levels = { 0 };
+	AUTO_BUFFER buffer line = { 0 };
+
+	vec_push(&levels, { first[0], first[1], 0 });
+	while (levels.count) {
+		struct level *level = vec_last(&levels);
+
+		if (level->next == level->end) {
+			levels.count--;
 			continue;
-		function_tree_trace(&folder->tree, path, &functions);
-		text.count = 0;
-		vec_each(function, &functions) {
-			struct span frame = folder->frames.spans.items[*function];
-
-			buffer_add(&text, frame.bytes, frame.size);
-			vec_push(&text, function == vec_last(&functions) ? ' ' : ';');
 		}
 
-		uint32_t line = strings_intern(&folder->lines, buffer_string(&text), text.count);
+		struct turn turn = folder->turns.items[level->next++];
+		struct span word = folder->words.spans.items[turn.word];
 
-		vec_resize(&folder->weights, folder->lines.spans.count);
-		folder->weights.items[line].self += node->self;
-		folder->weights.items[line].base_self += node->base_self;
+		line.count = level->length;
+		buffer_add(&line, word.bytes, word.size);
+		if (*vec_last(&line) == ';') {
+			vec_push(&levels, { first[turn.path], first[turn.path + 1], line.count });
+			continue;
+		}
+		buffer_add(out, line.items, line.count);
+		write_weights(&folder->tree.nodes.items[turn.path], options->baseline, out);
+		export_drain(options, out);
 	}
-}
-
-static int alphabetically(const void *a, const void *b, void *lines)
-{
-	return strcmp(strings_get(lines, *(const uint32_t *)a),
-		      strings_get(lines, *(const uint32_t *)b));
 }
 
 static bool is_event(const struct view *view)
@@ -84,21 +162,11 @@ enum weighing folded_weighing(const struct view *view, enum weighing asked)
 void folded_write(const struct view *view, const struct export_options *options, buffer *out)
 {
 	AUTO(folder_free) struct folder folder = { 0 };
-	AUTO_VEC id_vec order = { 0 };
+	AUTO_VEC id_vec words = { 0 };
 
-	function_tree_build(&folder.tree, view, options, folded_weighing(view, options->weight));
-	name_frames(&folder);
-	gather_lines(&folder);
-	while (order.count < folder.weights.count)
-		vec_push(&order, order.count);
-	vec_sort_with(&order, alphabetically, &folder.lines);
-	vec_each(line, &order) {
-		buffer_puts(out, strings_get(&folder.lines, *line));
-		if (options->baseline) {
-			buffer_decimal(out, folder.weights.items[*line].base_self);
-			buffer_puts(out, " ");
-		}
-		buffer_decimal(out, folder.weights.items[*line].self);
-		buffer_puts(out, "\n");
-	}
+	flame_stacks_build(&folder.tree.stacks, view, options);
+	name_functions(&folder, &words);
+	function_tree_grow(&folder.tree, view, folded_weighing(view, options->weight), words.items);
+	list_turns(&folder);
+	write_lines(&folder, options, out);
 }

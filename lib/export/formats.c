@@ -83,6 +83,8 @@ void export_file(const struct export_format *format, const char *name, const str
 		heeded.baseline = NULL;
 	if (!(format->traits & FORMAT_GROUPS))
 		heeded.by = BY_NOTHING;
+	if (is_gzipped)
+		heeded.drain = NULL;
 	format->write(view, &heeded, is_gzipped ? &plain : out);
 	if (is_gzipped)
 		gzip_compress(&plain, GZIP_LEVEL, out);

@@ -17,24 +17,32 @@ static void add_weights(struct function_tree *tree, const struct view *view, con
 void function_tree_build(struct function_tree *tree, const struct view *view,
 			 const struct export_options *options, enum weighing weighing)
 {
-	const struct flame_stacks *stacks = &tree->stacks;
-
 	*tree = (struct function_tree){ 0 };
 	flame_stacks_build(&tree->stacks, view, options);
+	function_tree_grow(tree, view, weighing, NULL);
+}
+
+void function_tree_grow(struct function_tree *tree, const struct view *view, enum weighing weighing,
+			const uint32_t *aliases)
+{
+	const struct flame_stacks *stacks = &tree->stacks;
+
 	vec_push(&tree->paths, { 0 });
 	vec_resize(&tree->nodes, stacks->nodes.count);
 	vec_resize(&tree->path_of_node, stacks->nodes.count);
 	for (uint32_t id = 1; id < stacks->nodes.count; id++) {
 		const struct flame_site *site = flame_site_of(stacks, id);
 		uint32_t parent = tree->path_of_node.items[stacks->nodes.items[id].parent];
-		uint32_t path = table_intern(&tree->paths, { parent, site->function });
+		uint32_t function = aliases ? aliases[site->function] : site->function;
+		uint32_t path = table_intern(&tree->paths, { parent, function });
 
 		tree->path_of_node.items[id] = path;
 		tree->nodes.items[path].is_called |= !site->is_inlined;
 	}
 	tree->nodes.count = tree->paths.count;
+	row_index_free(&tree->paths.index);
 	add_weights(tree, view, &stacks->node_of_sample, weighing);
-	add_weights(tree, options->baseline, &stacks->node_of_baseline_sample, weighing);
+	add_weights(tree, stacks->baseline, &stacks->node_of_baseline_sample, weighing);
 }
 
 void function_tree_free(struct function_tree *tree)

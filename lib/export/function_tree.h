@@ -25,5 +25,10 @@ void function_tree_build(struct function_tree *tree, const struct view *view,
 			 const struct export_options *options, enum weighing weighing);
 void function_tree_free(struct function_tree *tree);
 
+/* The same once `stacks` is built. With `aliases`, paths hold those, not 0, in place of functions.
+ */
+void function_tree_grow(struct function_tree *tree, const struct view *view, enum weighing weighing,
+			const uint32_t *aliases);
+
 /* Replace `functions` with those on the path, outermost first. */
 void function_tree_trace(const struct function_tree *tree, uint32_t path, id_vec *functions);

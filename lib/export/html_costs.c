@@ -1,6 +1,7 @@
 #include "export/html_costs.h"
 
 #include "analyze/heap_story.h"
+#include "base/cursor.h"
 
 enum { MOST_SLICES = 500, FEWEST_SLICES = 10, SAMPLES_A_SLICE = 2, MOST_LANES = 100 };
 
@@ -205,38 +206,56 @@ static void merge_entries(entry_vec *entries)
 	entries->count = kept;
 }
 
-/* What each sample is worth at least. With a timer that is all, and the values take no room. */
-static uint64_t least_period(const entry_vec *entries)
-{
-	uint64_t period = UINT64_MAX;
+/* The entries of one metric, by column. They take far less room so. */
+struct columns {
+	size_t count;
+	uint64_t last_key;
+	uint64_t period; /* what each sample is worth at least */
+	buffer nodes, cells, samples, values;
+};
 
-	vec_each(entry, entries)
-		if (entry->weight.samples)
-			period = MIN(period, entry->weight.value / entry->weight.samples);
-	return period == UINT64_MAX ? 0 : period;
+static void columns_free(struct columns *columns)
+{
+	vec_free(&columns->nodes);
+	vec_free(&columns->cells);
+	vec_free(&columns->samples);
+	vec_free(&columns->values);
 }
 
-static void add_entries(const entry_vec *entries, buffer *numbers)
+/* Empties the entries, whose keys must lie beyond all earlier ones. */
+static void move_entries(entry_vec *entries, struct columns *columns)
 {
-	uint64_t period = least_period(entries), last = 0;
+	merge_entries(entries);
+	vec_each(entry, entries) {
+		uint64_t last = columns->last_key, nodes = entry->key / CELLS - last / CELLS;
 
-	buffer_varint(numbers, entries->count);
+		buffer_varint(&columns->nodes, nodes);
+		buffer_varint(&columns->cells, nodes ? entry->key % CELLS : entry->key - last);
+		buffer_varint(&columns->samples, entry->weight.samples);
+		buffer_varint(&columns->values, entry->weight.value);
+		if (entry->weight.samples)
+			columns->period =
+				MIN(columns->period, entry->weight.value / entry->weight.samples);
+		columns->last_key = entry->key;
+	}
+	columns->count += entries->count;
+	entries->count = 0;
+}
+
+/* With a timer the period is all that a sample is worth, and the values take no room. */
+static void add_columns(const struct columns *columns, buffer *numbers)
+{
+	uint64_t period = columns->period == UINT64_MAX ? 0 : columns->period;
+	struct cursor samples = cursor_over(columns->samples.items, columns->samples.count);
+	struct cursor values = cursor_over(columns->values.items, columns->values.count);
+
+	buffer_varint(numbers, columns->count);
 	buffer_varint(numbers, period);
-	vec_each(entry, entries) {
-		buffer_varint(numbers, entry->key / CELLS - last / CELLS);
-		last = entry->key;
-	}
-	last = 0;
-	vec_each(entry, entries) {
-		bool is_same_node = entry->key / CELLS == last / CELLS;
-
-		buffer_varint(numbers, is_same_node ? entry->key - last : entry->key % CELLS);
-		last = entry->key;
-	}
-	vec_each(entry, entries)
-		buffer_varint(numbers, entry->weight.samples);
-	vec_each(entry, entries)
-		buffer_varint(numbers, entry->weight.value - entry->weight.samples * period);
+	buffer_add(numbers, columns->nodes.items, columns->nodes.count);
+	buffer_add(numbers, columns->cells.items, columns->cells.count);
+	buffer_add(numbers, samples.at, samples.left);
+	while (values.left)
+		buffer_varint(numbers, cursor_varint(&values) - cursor_varint(&samples) * period);
 }
 
 struct packer {
@@ -245,21 +264,49 @@ struct packer {
 	buffer *numbers;
 };
 
+/* A counting sort of the metric's samples. By number, `ends` gets where those of a node end. */
+static void sort_samples(const struct packer *packer, const struct profile *profile,
+			 uint32_t metric, const uint32_t *nodes, uint32_t *ends, id_vec *sorted)
+{
+	const uint32_t *numbers = packer->number_of_node.items;
+	const struct sample *samples = profile->samples.items;
+	size_t count = packer->number_of_node.count;
+
+	for (size_t i = 0; i < profile->samples.count; i++)
+		ends[numbers[nodes[i]] + 1] += samples[i].metric == metric;
+	for (size_t number = 0; number < count; number++)
+		ends[number + 1] += ends[number];
+	vec_resize(sorted, ends[count]);
+	for (size_t i = 0; i < profile->samples.count; i++)
+		if (samples[i].metric == metric)
+			sorted->items[ends[numbers[nodes[i]]]++] = i;
+}
+
 static void add_table(const struct packer *packer, const struct profile *profile, uint32_t metric,
 		      const id_vec *node_of_sample)
 {
+	enum { BATCH = 16384, LOOK_AHEAD = 16 };
+	AUTO_FREE uint32_t *ends = NEW_ARRAY(uint32_t, packer->number_of_node.count + 1);
+	AUTO(columns_free) struct columns columns = { .period = UINT64_MAX };
 	AUTO_VEC entry_vec entries = { 0 };
-	const uint32_t *node = node_of_sample->items;
+	AUTO_VEC id_vec sorted = { 0 };
 
-	vec_each(sample, &profile->samples) {
-		uint64_t number = packer->number_of_node.items[*node++];
+	sort_samples(packer, profile, metric, node_of_sample->items, ends, &sorted);
+	for (size_t number = 0, at = 0; at < sorted.count; number++) {
+		for (; at < ends[number]; at++) {
+			const struct sample *sample = &profile->samples.items[sorted.items[at]];
 
-		if (sample->metric == metric)
+			if (at + LOOK_AHEAD < sorted.count)
+				__builtin_prefetch(
+					&profile->samples.items[sorted.items[at + LOOK_AHEAD]]
+						 .count);
 			vec_push(&entries, { number * CELLS + cell_of(&packer->timeline, sample),
 					     sample_weight(sample) });
+		}
+		if (entries.count >= BATCH || at == sorted.count)
+			move_entries(&entries, &columns);
 	}
-	merge_entries(&entries);
-	add_entries(&entries, packer->numbers);
+	add_columns(&columns, packer->numbers);
 }
 
 void html_add_costs(const struct flame_stacks *stacks, const id_vec *metrics, struct json *json,

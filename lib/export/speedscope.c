@@ -47,8 +47,10 @@ static void write_frames(struct scribe *scribe)
 static void find_runs(const struct scribe *scribe, const struct track *track, run_vec *runs)
 {
 	const struct function_tree *tree = &scribe->tree;
+	AUTO_VEC moment_vec moments = { 0 };
 
-	vec_each(moment, &track->moments) {
+	track_moments(scribe->profile, track, scribe->options->weight, &moments);
+	vec_each(moment, &moments) {
 		uint32_t node = tree->stacks.node_of_sample.items[moment->sample];
 		uint32_t path = tree->path_of_node.items[node];
 
@@ -72,6 +74,7 @@ static void write_samples(struct scribe *scribe, const struct track *track)
 		vec_each(function, &functions)
 			json_uint(json, NULL, *function - 1);
 		json_close(json, ']');
+		export_drain(scribe->options, json->out);
 	}
 	json_close(json, ']');
 	json_open(json, "weights", '[');

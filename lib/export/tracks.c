@@ -11,15 +11,6 @@ static int in_order_of_interest(const void *left, const void *right, void *conte
 	       COMPARE(b->total, a->total) ?: COMPARE(a->thread, b->thread);
 }
 
-static void put_in_order(struct track *track)
-{
-	for (size_t i = 1; i < track->moments.count; i++)
-		if (track->moments.items[i].time < track->moments.items[i - 1].time) {
-			vec_sort_by_key(&track->moments);
-			return;
-		}
-}
-
 void tracks_find(const struct view *view, enum weighing weighing, bool by_thread, track_vec *tracks)
 {
 	AUTO(map_free) struct map numbers = { 0 }; /* by metric and thread: the index plus one */
@@ -39,15 +30,27 @@ void tracks_find(const struct view *view, enum weighing weighing, bool by_thread
 		struct track *track = &tracks->items[number - 1];
 
 		track->total += weigh(sample, weighing);
-		vec_push(&track->moments,
-			 { sample->time, weigh(sample, weighing),
-			   sample - view->profile->samples.items, sample->region });
+		vec_push(&track->samples, sample - view->profile->samples.items);
 	}
 	if (!tracks->count)
 		vec_push(tracks, { .metric = chosen });
-	vec_each(track, tracks)
-		put_in_order(track);
 	vec_sort_with(tracks, in_order_of_interest, &chosen);
+}
+
+void track_moments(const struct profile *profile, const struct track *track, enum weighing weighing,
+		   moment_vec *moments)
+{
+	bool is_in_order = true;
+
+	moments->count = 0;
+	vec_each(id, &track->samples) {
+		const struct sample *sample = &profile->samples.items[*id];
+
+		is_in_order &= !moments->count || vec_last(moments)->time <= sample->time;
+		vec_push(moments, { sample->time, weigh(sample, weighing), *id, sample->region });
+	}
+	if (!is_in_order)
+		vec_sort_by_key(moments);
 }
 
 const char *track_thread_name(const struct profile *profile, const struct track *track)
@@ -60,6 +63,6 @@ const char *track_thread_name(const struct profile *profile, const struct track 
 void tracks_free(track_vec *tracks)
 {
 	vec_each(track, tracks)
-		vec_free(&track->moments);
+		vec_free(&track->samples);
 	vec_free(tracks);
 }

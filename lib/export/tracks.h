@@ -11,11 +11,13 @@ struct moment {
 	uint32_t region;
 };
 
+typedef VEC(struct moment) moment_vec;
+
 struct track {
 	uint32_t metric;
 	uint32_t thread;
 	uint64_t total;
-	VEC(struct moment) moments;
+	id_vec samples;
 };
 
 typedef VEC(struct track) track_vec;
@@ -27,6 +29,10 @@ typedef VEC(struct track) track_vec;
 void tracks_find(const struct view *view, enum weighing weighing, bool by_thread,
 		 track_vec *tracks);
 void tracks_free(track_vec *tracks);
+
+/* Replace `moments` with those of the track, in order of time. */
+void track_moments(const struct profile *profile, const struct track *track, enum weighing weighing,
+		   moment_vec *moments);
 
 const char *track_thread_name(const struct profile *profile, const struct track *track);
 

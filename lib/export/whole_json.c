@@ -12,6 +12,7 @@ struct scribe {
 	struct json *json;
 	const struct view *view;
 	const struct profile *profile;
+	const struct export_options *options;
 };
 
 typedef void row_writer(const struct scribe *scribe, uint32_t id);
@@ -172,6 +173,7 @@ static void add_table(const struct scribe *scribe, const char *key, size_t first
 		json_open(scribe->json, NULL, '{');
 		add_row(scribe, id);
 		json_close(scribe->json, '}');
+		export_drain(scribe->options, scribe->json->out);
 	}
 	json_close(scribe->json, ']');
 }
@@ -204,10 +206,11 @@ static void add_run(const struct scribe *scribe)
 	json_close(json, '}');
 }
 
-static void add_profile(struct json *json, const struct view *view)
+static void add_profile(struct json *json, const struct view *view,
+			const struct export_options *options)
 {
 	const struct profile *profile = view->profile;
-	const struct scribe scribe = { json, view, profile };
+	const struct scribe scribe = { json, view, profile, options };
 
 	add_run(&scribe);
 	add_reference(&scribe, "metric", view->metric);
@@ -278,11 +281,11 @@ void whole_json_write(const struct view *view, const struct export_options *opti
 
 	json_open(&json, NULL, '{');
 	json_uint(&json, "schema", 1);
-	add_profile(&json, view);
+	add_profile(&json, view, options);
 	if (options->baseline) {
 		add_changes(&json, view, options);
 		json_open(&json, "baseline", '{');
-		add_profile(&json, options->baseline);
+		add_profile(&json, options->baseline, options);
 		json_close(&json, '}');
 	}
 	json_close(&json, '}');

@@ -153,11 +153,6 @@ static void compose_export(void *context, size_t index)
 		export_file(result->format, result->path, &view, &options, &result->bytes);
 }
 
-static void keep_waiting(void *context)
-{
-	(void)context;
-}
-
 static struct error *stage(struct result *result, enum results_file id)
 {
 	TRY(staged_file_create(&result->file, result->path, id == RESULTS_DATA ? 0600 : 0666));
@@ -203,8 +198,7 @@ struct error *results_write(struct profile *profile, const struct results_option
 	TRY(results_check(options->folder));
 	compose_report(&results, profile);
 	flame_stacks_build(&results.stacks, &results.view, &options->export);
-	parallel_run(
-		&(struct parallel_work){ COUNT_OF(kinds), &results, compose_export, keep_waiting });
+	parallel_run(&(struct parallel_work){ COUNT_OF(kinds), &results, .run = compose_export });
 	TRY(results_make_folder(options->folder));
 	return save(&results);
 }
