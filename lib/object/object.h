@@ -175,9 +175,3 @@ void object_unpack_debug_info(struct object *object, uint64_t entry_bytes);
 Dwarf_CFI *object_debug_frame(struct object *object);
 
 Dwarf_CFI *object_eh_frame(struct object *object);
-
-static inline void object_dwarf(struct object *object, Dwarf **dwarf)
-{
-	(void)dwarf;
-	object_unpack_debug_info(object, WHOLE_SECTION);
-}
