@@ -99,6 +99,19 @@ static void note_unseen_kernel(const struct view *view, const struct export_form
 			   label_share(unseen, view->total.value).text);
 }
 
+static struct error *save(const struct export_format *format, const char *path,
+			  const struct view *view, struct export_options options)
+{
+	AUTO(saving_free) struct saving saving = SAVING_NONE;
+	AUTO_BUFFER buffer bytes = { 0 };
+
+	TRY(saving_open(&saving, path, format->traits & FORMAT_PRIVATE ? 0600 : 0666));
+	options.drain = saving_drain;
+	options.drain_context = &saving;
+	export_file(format, path, view, &options, &bytes);
+	return saving_finish(&saving, &bytes);
+}
+
 static struct error *convert(const struct command *command, const struct settings *settings,
 			     const struct viewing *viewing, char **operands)
 {
@@ -106,7 +119,6 @@ static struct error *convert(const struct command *command, const struct setting
 	struct export_options options = settings->export;
 	AUTO(profile_free) struct profile profile, base_profile;
 	AUTO(view_free) struct view view = { 0 }, baseline = { 0 };
-	AUTO_BUFFER buffer bytes = { 0 };
 
 	profile_init(&profile);
 	profile_init(&base_profile);
@@ -129,8 +141,7 @@ static struct error *convert(const struct command *command, const struct setting
 
 		give_advice(&view, &quality, &profile);
 	}
-	export_file(format, settings->output, &view, &options, &bytes);
-	return save_output(settings->output, format->traits & FORMAT_PRIVATE ? 0600 : 0666, &bytes);
+	return save(format, settings->output, &view, options);
 }
 
 static int export(const struct command *command, int argc, char **argv)

@@ -1,6 +1,5 @@
 #include "terminal.h"
 
-#include "base/file.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -48,17 +47,50 @@ struct error *print_output(int fd, const buffer *text)
 	return error;
 }
 
+struct error *saving_open(struct saving *saving, const char *path, unsigned mode)
+{
+	if (!strcmp(path, "-"))
+		return NULL;
+	signal(SIGXFSZ, SIG_IGN);
+	return staged_file_create(&saving->file, path, mode);
+}
+
+static struct error *saving_write(const struct saving *saving, const buffer *bytes)
+{
+	const struct staged_file *file = &saving->file;
+
+	return file->fd < 0 ? print_output(STDOUT_FILENO, bytes)
+			    : file_write_all(file->fd, file->path, bytes->items, bytes->count);
+}
+
+void saving_drain(void *context, buffer *bytes)
+{
+	struct saving *saving = context;
+
+	saving->failure = saving->failure ?: saving_write(saving, bytes);
+	bytes->count = 0;
+}
+
+struct error *saving_finish(struct saving *saving, const buffer *rest)
+{
+	TRY(TAKE(saving->failure) ?: saving_write(saving, rest));
+	if (saving->file.fd < 0)
+		return NULL;
+	TRY(staged_file_close(&saving->file));
+	return staged_file_place(&saving->file, NULL);
+}
+
+void saving_free(struct saving *saving)
+{
+	staged_file_free(&saving->file);
+	error_free(saving->failure);
+}
+
 struct error *save_output(const char *path, unsigned mode, const buffer *bytes)
 {
-	AUTO(staged_file_free) struct staged_file file = STAGED_FILE_NONE;
+	AUTO(saving_free) struct saving saving = SAVING_NONE;
 
-	if (!strcmp(path, "-"))
-		return print_output(STDOUT_FILENO, bytes);
-	signal(SIGXFSZ, SIG_IGN);
-	TRY(staged_file_create(&file, path, mode));
-	TRY(file_write_all(file.fd, path, bytes->items, bytes->count));
-	TRY(staged_file_close(&file));
-	return staged_file_place(&file, NULL);
+	return saving_open(&saving, path, mode) ?: saving_finish(&saving, bytes);
 }
 
 bool terminal_is_capable(int fd)

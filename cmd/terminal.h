@@ -1,8 +1,7 @@
 /* What bprof itself says, on standard error, and what it knows about terminals. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/error.h"
+#include "base/file.h"
 
 enum {
 	STATUS_FAILURE = 2,	      /* wrong usage, or a command without a program failed */
@@ -20,6 +19,18 @@ MUST_CHECK struct error *print_output(int fd, const buffer *text);
 
 /* Replace the file in one step; "-" is standard output. */
 MUST_CHECK struct error *save_output(const char *path, unsigned mode, const buffer *bytes);
+
+/* The same for a file that comes in parts. A part's failure is told at the finish. */
+struct saving {
+	struct staged_file file;
+	struct error *failure;
+};
+#define SAVING_NONE ((struct saving){ .file = STAGED_FILE_NONE })
+
+MUST_CHECK struct error *saving_open(struct saving *saving, const char *path, unsigned mode);
+void saving_drain(void *context, buffer *bytes);
+MUST_CHECK struct error *saving_finish(struct saving *saving, const buffer *rest);
+void saving_free(struct saving *saving);
 
 enum color_choice { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
 
