@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
 
 bool screen_is_possible(void)
 {
@@ -18,3 +19,4 @@ int screen_key(void) { abort(); }
 struct screen_size screen_begin(void) { abort(); }
 void screen_put(size_t row, enum ink ink, const char *text) { abort(); }
 void screen_show(void) { abort(); }
+/* NOLINTEND(misc-unused-parameters) */
