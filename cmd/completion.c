@@ -123,13 +123,21 @@ static bool is_option(const char *word)
 	return word[0] == '-' && word[1];
 }
 
-static void complete_operand(const struct command *command, const char *typed)
+/* A synopsis may ask for a fixed word first, as in "wasm instrument". */
+static void complete_operand(const struct command *command, bool is_first, const char *typed)
 {
-	bool takes_pattern = strstr(command->synopsis, "[PATTERN]");
+	const char *rest = command->synopsis + strlen(command->name);
+	AUTO_FREE char *verb = NULL;
 
-	puts(takes_pattern ? "words 0" : "files 0");
-	if (takes_pattern)
+	if (is_first && sscanf(rest, " %m[a-z]", &verb) == 1) {
+		puts("words 0");
+		offer(typed, verb, NULL);
+	} else if (strstr(rest, "[PATTERN]")) {
+		puts("words 0");
 		offer_events(typed);
+	} else {
+		puts("files 0");
+	}
 }
 
 static void answer(const struct command *command, const spec_vec *specs, enum operands operands,
@@ -137,12 +145,13 @@ static void answer(const struct command *command, const spec_vec *specs, enum op
 {
 	const struct option_spec *taker;
 	const char *typed = argv[argc - 1], *value;
-	bool options_ended = false;
+	bool options_ended = false, has_operand = false;
 	int at = 1;
 
 	for (; at < argc - 1 && !options_ended; at++) {
 		options_ended = !strcmp(argv[at], "--");
-		if (!is_option(argv[at]) && operands == OPERANDS_END_OPTIONS)
+		has_operand |= !is_option(argv[at]);
+		if (has_operand && operands == OPERANDS_END_OPTIONS)
 			break;
 		if (options_ended || !is_option(argv[at]))
 			continue;
@@ -158,7 +167,7 @@ static void answer(const struct command *command, const spec_vec *specs, enum op
 	if (is_operand && launches) {
 		printf("command %d\n", is_named + at);
 	} else if (is_operand) {
-		complete_operand(command, typed);
+		complete_operand(command, !has_operand, typed);
 	} else if ((taker = find_taker(specs, typed, &value)) && value) {
 		complete_value(taker, typed, value);
 	} else {

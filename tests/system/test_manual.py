@@ -88,6 +88,9 @@ def test_examples_use_options_that_exist():
         examples = help_of(command).split("\nExamples:\n")[1].split("\n\n")[0].splitlines()
         assert examples
         for example in examples:
+            first, second = (example.split() + [""])[:2]
+            if first != "bprof" or second in set(all_commands()) - {command}:
+                continue
             own = re.split(r" -- | \./| '", example)[0]
             assert set(re.findall(r" (--?[a-zA-Z][\w-]*)", own)) <= known, example
 
