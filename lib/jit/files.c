@@ -136,9 +136,15 @@ static bool read_dump(const struct jit *jit, struct jit_process *process)
 
 bool jit_read_files(const struct jit *jit, struct jit_process *process)
 {
+	bool had_code = process->map.listing.codes.count;
 	bool in_map = is_open(jit, process, &process->map) && read_map(jit, process);
 	bool in_dump = is_open(jit, process, &process->dump) && read_dump(jit, process);
 
+	if (jit->binaries->is_live && !had_code && process->map.listing.codes.count) {
+		if (!process->ended)
+			jit_inspect_options(process);
+		jit_remove_logs(process);
+	}
 	return in_map || in_dump;
 }
 

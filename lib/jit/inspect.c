@@ -5,6 +5,7 @@
 #include "sys/proc.h"
 #include "sys/sys.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <time.h>
 #include <unistd.h>
@@ -67,14 +68,53 @@ uint32_t jit_inspect(struct jit_process *process)
 	long user = proc_status_field((pid_t)pid, "Uid");
 
 	free(process->map.path);
-	process->map.path = string_format("/tmp/perf-%u.map", inner_pid(pid));
+	process->inner_pid = inner_pid(pid);
+	process->map.path = string_format("/tmp/perf-%u.map", process->inner_pid);
 	process->folder = open_other_tmp(pid);
-	if (proc_read(&words, "/proc/%u/cmdline", pid)) {
-		process->asks_for_map = runtimes_asked_for_map(&words);
-		if (process->runtime == RUNTIME_WASMER)
-			find_wasm(process, &words);
-	}
-	if (proc_read(&words, "/proc/%u/environ", pid))
-		process->asks_for_map |= runtimes_asked_for_map(&words);
+	if (process->runtime == RUNTIME_WASMER && proc_read(&words, "/proc/%u/cmdline", pid))
+		find_wasm(process, &words);
+	jit_inspect_options(process);
 	return user < 0 ? geteuid() : user;
+}
+
+static bool asks_for_log(const buffer *words)
+{
+	return words_mention(words, "--prof") || words_mention(words, "--log") ||
+	       words_mention(words, "--perf-prof") || words_mention(words, "--perf_prof");
+}
+
+void jit_inspect_options(struct jit_process *process)
+{
+	AUTO_FREE char *link = string_format("/proc/%u/cwd", process->pid);
+	AUTO_BUFFER buffer command = { 0 };
+	AUTO_BUFFER buffer environment = { 0 };
+
+	if (!proc_read(&command, "/proc/%u/cmdline", process->pid) ||
+	    !proc_read(&environment, "/proc/%u/environ", process->pid))
+		return;
+	process->asks_for_map |= runtimes_asked_for_map(&command);
+	process->asks_for_map |= runtimes_asked_for_map(&environment);
+	if (!process->log_folder && words_mention(&environment, NODE_MAP_OPTION) &&
+	    !(process->asks_for_map & BIT(RUNTIME_NODE)) && !asks_for_log(&command) &&
+	    process->runtime == RUNTIME_NODE)
+		process->log_folder = realpath(link, NULL);
+}
+
+void jit_remove_logs(const struct jit_process *process)
+{
+	DIR *folder = process->log_folder ? opendir(process->log_folder) : NULL;
+
+	if (!folder)
+		return;
+
+	AUTO_FREE char *ending = string_format("-%u-v8.log", process->inner_pid);
+	struct stat file;
+
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (starts_with(entry->d_name, "isolate-0x") && ends_with(entry->d_name, ending) &&
+		    !fstatat(dirfd(folder), entry->d_name, &file, AT_SYMLINK_NOFOLLOW) &&
+		    S_ISREG(file.st_mode) && file.st_uid == process->map.tail.status.st_uid &&
+		    file.st_mtime + 1 >= process->map.tail.status.st_mtime)
+			unlinkat(dirfd(folder), entry->d_name, 0);
+	closedir(folder);
 }

@@ -35,6 +35,7 @@ void jit_free(struct jit *jit)
 		file_free(&(*process)->dump);
 		jitdump_free(&(*process)->dump_state);
 		mapped_file_close(&(*process)->wasm);
+		free((*process)->log_folder);
 		free(*process);
 	}
 	vec_free(&jit->processes);
@@ -123,30 +124,35 @@ static bool is_jitdump(const char *path)
 	return starts_with(path_base(path), "jit-") && ends_with(path, ".dump");
 }
 
+static bool tells_of_runtime(const char *path, bool is_anonymous)
+{
+	/* Node writes a map even if it compiles nothing. */
+	if (!is_anonymous)
+		return is_jitdump(path) || runtime_named(path) == RUNTIME_NODE;
+
+	/* Every process has [vsyscall] or the like, which is the kernel's. */
+	return *path != '[' || starts_with(path, "[anon") || !strcmp(path, "[heap]");
+}
+
 uint32_t jit_note_mmap(struct jit *jit, const struct record *record, uint32_t module)
 {
 	bool is_anonymous = jit->binaries->profile->modules.items[module].kind == MODULE_ANONYMOUS;
 	const struct record_mmap *mmap = &record->mmap;
+	pid_t tid = (pid_t)record->tid;
 
-	/* Every process has [vsyscall] or the like, and no runtime put its code there. */
-	if (is_anonymous ? *mmap->path == '[' && !starts_with(mmap->path, "[anon") &&
-				   strcmp(mmap->path, "[heap]") != 0
-			 : !is_jitdump(mmap->path))
+	if (!tells_of_runtime(mmap->path, is_anonymous))
 		return module;
 
 	struct live_process *live = tasks_thread(jit->tasks, record->pid, record->tid)->process;
 	struct jit_process *process =
 		map_get_pointer(&jit->by_pid, record->pid) ?: meet_process(jit, live, record);
 
-	if (!is_anonymous) {
-		process->dump.path = process->dump.path ?: string_copy(mmap->path);
-		return module;
-	}
-	if (jit->binaries->is_live)
-		wasmtime_read(&process->dump.listing,
-			      (struct memory_reader){ read_memory, &(pid_t){ (pid_t)record->tid } },
+	if (is_jitdump(mmap->path) && !process->dump.path)
+		process->dump.path = string_copy(mmap->path);
+	if (is_anonymous && jit->binaries->is_live)
+		wasmtime_read(&process->dump.listing, (struct memory_reader){ read_memory, &tid },
 			      mmap->start, live->began ? record->time : 0);
-	return process->module;
+	return is_anonymous ? process->module : module;
 }
 
 static void inherit_code(struct jit *jit, const struct record *record)
@@ -207,6 +213,7 @@ static bool look(struct jit *jit)
 			jit->watched.items[kept++] = process;
 			continue;
 		}
+		jit_remove_logs(process);
 		tail_close(&process->map.tail);
 		tail_close(&process->dump.tail);
 		if (!process->map.tail.status.st_ino)

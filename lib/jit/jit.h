@@ -24,6 +24,7 @@ struct jit_file {
 /* From a fork or an exec to the next exec or the end. Times are those of the records. */
 struct jit_process {
 	uint32_t pid;
+	uint32_t inner_pid; /* in its own namespace; known only while recording */
 	uint32_t module;
 	uint64_t began, ended;	    /* 0 if not seen */
 	struct jit_process *parent; /* whose code it had when it began */
@@ -37,6 +38,7 @@ struct jit_process {
 	enum { TRAMPOLINES_UNKNOWN, TRAMPOLINES_NONE, TRAMPOLINES_FRAMELESS } trampolines;
 	enum runtime runtime;	 /* going by its name */
 	struct mapped_file wasm; /* the module on wasmer's command line */
+	char *log_folder;	 /* see jit_remove_logs; or NULL */
 	unsigned asks_for_map;	 /* see runtimes_asked_for_map */
 };
 
@@ -91,6 +93,15 @@ void jit_remove_map(const struct jit_process *process);
 
 /* inspect.c: fill in what only /proc tells, and the path of the map. Returns the user. */
 uint32_t jit_inspect(struct jit_process *process);
+
+/* inspect.c: once it has a map, so that its start is surely over: what its user has asked for. */
+void jit_inspect_options(struct jit_process *process);
+
+/*
+ * inspect.c: with bprof's options a newer Node also starts a log of no use, in its working folder.
+ * Remove it as soon as may be, before the program comes across it.
+ */
+void jit_remove_logs(const struct jit_process *process);
 
 /* inspect.c: the date at which a running process began, or 0. */
 uint64_t jit_start_date(uint32_t pid);

@@ -79,6 +79,11 @@ enum runtime runtime_of_program(const char *program)
 	return runtime_named(program) ?: runtime_named(file) ?: runtime_of_script(file);
 }
 
+bool words_mention(const buffer *words, const char *text)
+{
+	return words->count && memmem(words->items, words->count, text, strlen(text));
+}
+
 /* Whether `wanted` occurs other than at the start of `ours`. */
 static bool holds_other(const char *text, const char *wanted, const char *ours)
 {

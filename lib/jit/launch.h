@@ -34,6 +34,8 @@ enum runtime runtime_of_program(const char *program);
  */
 unsigned runtimes_asked_for_map(const buffer *words);
 
+bool words_mention(const buffer *words, const char *text);
+
 /* Before the fork: put `words` after what an environment variable holds, with a space between. */
 void environment_append(const char *variable, const char *words);
 

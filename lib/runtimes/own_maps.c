@@ -1,0 +1,53 @@
+#include "runtimes/runtimes.h"
+
+#include "jit/jit.h"
+#include "jit/spelling.h"
+
+/* Node and Python may be part of any program, so they are known by what they write. */
+static enum runtime writer_of_map(const struct jit *jit, const struct jit_process *process)
+{
+	const struct listing *map = &process->map.listing;
+
+	/* These get their options as the command itself, which is the first to make code. */
+	if (process->runtime == RUNTIME_JAVA || process->runtime == RUNTIME_WASMER)
+		return process == *jit->processes.items ? process->runtime : RUNTIME_UNKNOWN;
+	vec_each(code, &map->codes) {
+		AUTO(spelling_free)
+		struct spelling spelling = spelling_of(strings_get(&map->strings, code->name));
+
+		if (spelling.language == LANGUAGE_JAVASCRIPT)
+			return RUNTIME_NODE;
+		if (spelling.language == LANGUAGE_PYTHON)
+			return RUNTIME_PYTHON;
+	}
+	return process->runtime == RUNTIME_NODE ? RUNTIME_NODE : RUNTIME_UNKNOWN;
+}
+
+void runtimes_clean_up(struct runtimes *runtimes, struct capture *capture,
+		       void (*tell)(const char *format, ...))
+{
+	static const char *const notes[] = {
+		[RUNTIME_NODE] = "Node's perf map through NODE_OPTIONS",
+		[RUNTIME_WASMER] = "wasmer's perf map with --profiler",
+		[RUNTIME_PYTHON] = "Python's perf map through PYTHONPERFSUPPORT, which slows calls "
+				   "and limits recursion",
+		[RUNTIME_JAVA] = "the JVM's perf map and frame pointers with -XX options",
+	};
+	struct jit *jit = capture_live(capture)->jit;
+
+	if (!runtimes->switched)
+		return;
+	jit_catch_up(jit);
+	vec_each(each, &jit->processes) {
+		const struct jit_process *process = *each;
+		enum runtime writer = writer_of_map(jit, process);
+
+		if (!process->map.tail.status.st_ino ||
+		    !(runtimes->switched & ~process->asks_for_map & BIT(writer)))
+			continue;
+		jit_remove_map(process);
+		if (!(runtimes->told & BIT(writer)))
+			tell("switched on %s (--no-jit-names: do not)", notes[writer]);
+		runtimes->told |= BIT(writer);
+	}
+}

@@ -1,0 +1,171 @@
+#include "runtimes/runtimes.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "jit/launch.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { FIRST_JAVA_WITH_MAP = 17, LONGEST_TEXT = MIB };
+
+void runtimes_free(struct runtimes *runtimes)
+{
+	vec_free(&runtimes->command);
+}
+
+/* The command and the variables that matter, as runtimes_asked_for_map wants them. */
+static void collect_words(char *const *command, buffer *words)
+{
+	static const char *const variables[] = {
+		"NODE_OPTIONS", "PYTHONPERFSUPPORT", "PYTHON_PERF_JIT_SUPPORT",
+		"PYTHON_JIT",	"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"
+	};
+
+	for (; *command; command++)
+		buffer_add(words, *command, strlen(*command) + 1);
+	for (size_t i = 0; i < COUNT_OF(variables); i++) {
+		if (!getenv(variables[i]))
+			continue;
+		buffer_printf(words, "%s=%s", variables[i], getenv(variables[i]));
+		vec_push(words, '\0');
+	}
+}
+
+static bool switch_on_node(const buffer *words)
+{
+	/* Without a compiler, V8 may refuse to give interpreted functions code of their own. */
+	if (runtimes_asked_for_map(words) & BIT(RUNTIME_NODE) ||
+	    words_mention(words, NODE_MAP_OPTION) || words_mention(words, "--perf-prof") ||
+	    words_mention(words, "--perf_prof") || words_mention(words, "--jitless"))
+		return false;
+	environment_append("NODE_OPTIONS", NODE_MAP_OPTION " --interpreted-frames-native-stack");
+	return true;
+}
+
+static bool switch_on_python(const buffer *words)
+{
+	/* Trampolines would turn off Python's own compiler. */
+	if (runtimes_asked_for_map(words) & BIT(RUNTIME_PYTHON) || getenv("PYTHONPERFSUPPORT") ||
+	    words_mention(words, "PYTHON_PERF_JIT_SUPPORT=1") ||
+	    words_mention(words, "PYTHON_JIT=1"))
+		return false;
+	setenv("PYTHONPERFSUPPORT", PYTHON_MAP_SETTING, true);
+	return true;
+}
+
+static void insert(struct runtimes *runtimes, struct capture_options *options, size_t at,
+		   char *const *words)
+{
+	char *const *rest = options->command;
+
+	while (at--)
+		vec_push(&runtimes->command, *rest++);
+	while (*words)
+		vec_push(&runtimes->command, *words++);
+	while (*rest)
+		vec_push(&runtimes->command, *rest++);
+	vec_push(&runtimes->command, NULL);
+	options->command = runtimes->command.items;
+}
+
+/* A JDK says it in a file beside its bin folder. 0 if it does not. */
+static long java_version(const char *program)
+{
+	static const char key[] = "JAVA_VERSION=\"";
+	AUTO_FREE char *found = program_path(program);
+	AUTO_FREE char *file = found ? realpath(found, NULL) : NULL;
+	AUTO_BUFFER buffer text = { 0 };
+
+	if (!file)
+		return 0;
+
+	AUTO_FREE char *path = string_format("%.*s../release", (int)(path_base(file) - file), file);
+	AUTO_CLOSE int fd = file_open_regular(path);
+
+	if (fd < 0 || error_ignore(file_read_all(fd, path, LONGEST_TEXT, &text)))
+		return 0;
+
+	const char *line = strstr(buffer_string(&text), key);
+
+	return line ? strtol(line + strlen(key), NULL, 10) : 0;
+}
+
+/* On the command line, because a JVM announces on standard error what it finds in a variable. */
+static bool switch_on_java(struct runtimes *runtimes, struct capture_options *options,
+			   const buffer *words)
+{
+	static char *const flags[] = { "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+				       "-XX:+PreserveFramePointer", NULL };
+
+	if (words_mention(words, "DumpPerfMapAtExit") ||
+	    java_version(options->command[0]) < FIRST_JAVA_WITH_MAP)
+		return false;
+	insert(runtimes, options, 1, flags);
+	return true;
+}
+
+/* An older wasmer would refuse to run with the option. */
+static bool wasmer_has_profiler(char *program)
+{
+	char *const command[] = { program, "run", "--help", NULL };
+	posix_spawn_file_actions_t actions;
+	AUTO_BUFFER buffer help = { 0 };
+	int ends[2];
+	pid_t pid;
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return false;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+
+	bool runs = !posix_spawnp(&pid, program, &actions, NULL, command, environ);
+
+	posix_spawn_file_actions_destroy(&actions);
+	close(ends[1]);
+	error_free(file_read_all(ends[0], program, LONGEST_TEXT, &help));
+	close(ends[0]);
+	if (runs)
+		waitpid(pid, NULL, 0);
+	return strstr(buffer_string(&help), "--profiler <");
+}
+
+/* "wasmer run FILE", or just "wasmer FILE". */
+static bool switch_on_wasmer(struct runtimes *runtimes, struct capture_options *options,
+			     const buffer *words)
+{
+	static char *const flags[] = { "run", "--profiler", "perfmap", NULL };
+	const char *first = options->command[1] ?: "";
+	bool says_run = !strcmp(first, "run");
+
+	if ((!says_run && !ends_with(first, ".wasm") && !ends_with(first, ".wat")) ||
+	    words_mention(words, "--profiler") || !wasmer_has_profiler(options->command[0]))
+		return false;
+	insert(runtimes, options, 1 + says_run, flags + says_run);
+	return true;
+}
+
+void runtimes_switch_on(struct runtimes *runtimes, struct capture_options *options)
+{
+	AUTO_BUFFER buffer words = { 0 };
+
+	/* Among all the processes of a system, there is no telling whose maps are ours. */
+	if (!options->command || options->no_jit_names || captures_system(options))
+		return;
+	collect_words(options->command, &words);
+
+	enum runtime launched = runtime_named(options->command[0]);
+
+	/* Any command may start these two, or have them built in. */
+	if (switch_on_node(&words))
+		runtimes->switched |= BIT(RUNTIME_NODE);
+	if (switch_on_python(&words))
+		runtimes->switched |= BIT(RUNTIME_PYTHON);
+	if ((launched == RUNTIME_JAVA && switch_on_java(runtimes, options, &words)) ||
+	    (launched == RUNTIME_WASMER && switch_on_wasmer(runtimes, options, &words)))
+		runtimes->switched |= BIT(launched);
+}
