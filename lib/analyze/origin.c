@@ -23,39 +23,66 @@ bool is_system_path(const char *path)
 	return starts_with_any(path, roots) || contains_any(path, toolchains);
 }
 
+static bool is_python_library(const char *path)
+{
+	return strstr(path, "/lib/python3.") && !strstr(path, "-packages/");
+}
+
+/* Once the functions that it runs have names, an interpreter is no longer the program. */
+static bool is_interpreter(const struct profile *profile, const struct module *module)
+{
+	static const char *const programs[] = { "node",	  "nodejs",   "python", "java",
+						"wasmer", "wasmtime", NULL };
+	static const char *const prefixes[] = { "libnode.",   "libuv.",	      "python3",
+						"libpython3", "libjvm.",      "libjava.",
+						"libjli.",    "libwasmtime.", NULL };
+	const char *path = profile_text(profile, module->path);
+
+	return (profile_run(profile)->traits & RUN_JIT_NAMED) &&
+	       (equals_any(path_base(path), programs) ||
+		starts_with_any(path_base(path), prefixes) || is_python_library(path));
+}
+
+static bool is_system_module(const struct profile *profile, const struct module *module)
+{
+	const char *path = profile_text(profile, module->path);
+
+	if (module->kind == MODULE_ANONYMOUS)
+		return !strcmp(path, "[anon]");
+	return module->kind != MODULE_FILE || is_system_path(path) ||
+	       is_interpreter(profile, module);
+}
+
 bool *find_system_modules(const struct profile *profile)
 {
 	bool *is_system = NEW_ARRAY(bool, profile->modules.count);
 
 	for (size_t id = 0; id < profile->modules.count; id++)
-		is_system[id] =
-			profile->modules.items[id].kind != MODULE_FILE ||
-			is_system_path(profile_text(profile, profile->modules.items[id].path));
+		is_system[id] = is_system_module(profile, &profile->modules.items[id]);
 	return is_system;
 }
 
-/* Once the functions that it runs have names, an interpreter is no longer the program. */
-static bool is_interpreter(const struct profile *profile, const char *module)
+/* Of the code that a runtime makes: its standard library, and its own stubs. */
+static bool is_generated_for_runtime(const struct profile *profile, const struct function *function)
 {
-	static const char *const programs[] = { "node",	  "nodejs",   "python", "java",
-						"wasmer", "wasmtime", NULL };
-	static const char *const prefixes[] = { "libnode.",   "python3",      "libpython3",
-						"libjvm.",    "libjava.",     "libjli.",
-						"libwasmer.", "libwasmtime.", NULL };
+	static const char *const prefixes[] = { "java.",
+						"javax.",
+						"jdk.",
+						"sun.",
+						"com.sun.",
+						"StubRoutines",
+						"I2C/C2I ",
+						"vtable chunks",
+						"itable stub",
+						"array_to_wasm",
+						"wasm_to_array",
+						"Builtin:",
+						"BytecodeHandler:",
+						NULL };
+	const char *name = profile_text(profile, function->name);
 
-	return (profile_run(profile)->traits & RUN_JIT_NAMED) &&
-	       (equals_any(module, programs) || starts_with_any(module, prefixes));
-}
-
-static bool is_standard_script(const struct profile *profile, const struct function *function)
-{
-	static const char *const packages[] = {
-		"java.", "javax.", "jdk.", "sun.", "com.sun.", NULL
-	};
-	const char *file = profile_text(profile, function->file);
-
-	return (strstr(file, "/lib/python3.") && !strstr(file, "-packages/")) ||
-	       starts_with_any(profile_text(profile, function->name), packages);
+	return is_python_library(profile_text(profile, function->file)) ||
+	       starts_with_any(name, prefixes) || !strcmp(name, "Interpreter");
 }
 
 bool is_runtime_function(const struct profile *profile, const struct function *function)
@@ -79,13 +106,14 @@ bool is_runtime_function(const struct profile *profile, const struct function *f
 					     NULL };
 	static const char *const prefixes[] = { "__libc_start_", "std::",   "core::",	"alloc::",
 						"<std::",	 "<core::", "<alloc::", NULL };
+	const struct module *row = &profile->modules.items[function->module];
 	const char *module = profile_module_name(profile, function->module);
 	const char *name = profile_text(profile, function->name);
 
-	if (module && (starts_with_any(module, modules) || is_interpreter(profile, module)))
+	if (module && starts_with_any(module, modules))
 		return true;
-	if (profile->modules.items[function->module].kind == MODULE_ANONYMOUS &&
-	    is_standard_script(profile, function))
+	if (row->kind == MODULE_ANONYMOUS ? is_generated_for_runtime(profile, function)
+					  : is_interpreter(profile, row))
 		return true;
 	if (function->file)
 		return is_standard_file(profile_text(profile, function->file));

@@ -9,7 +9,7 @@ bool is_standard_file(const char *path);
 /* A binary that the distribution or a toolchain installed. */
 bool is_system_path(const char *path);
 
-/* The same for each module; to be freed. Code that is in no file counts as the system's. */
+/* The same for each module; to be freed. So are interpreters, and code without file or name. */
 bool *find_system_modules(const struct profile *profile);
 
 /* Code that may stand between a thread's entry point and the user's first function. */

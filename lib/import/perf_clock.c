@@ -66,3 +66,8 @@ uint64_t perf_clock_latest_date(struct perf_clock *clock, uint64_t time)
 
 	return clock->date - MIN(clock->date, age - age / DRIFT_DIVISOR) + SLACK;
 }
+
+uint64_t perf_clock_error(const struct perf_clock *clock, uint64_t date)
+{
+	return 2 * ((clock->date - MIN(clock->date, date)) / DRIFT_DIVISOR + SLACK);
+}

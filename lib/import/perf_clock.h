@@ -17,3 +17,6 @@ struct perf_clock {
  * earlier boot too, all of which lies before time 0 of this one. UINT64_MAX if nothing is known.
  */
 uint64_t perf_clock_latest_date(struct perf_clock *clock, uint64_t time);
+
+/* How much earlier than such a date the record may have been made. */
+uint64_t perf_clock_error(const struct perf_clock *clock, uint64_t date);

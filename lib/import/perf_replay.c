@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <time.h>
+
 #define KERNEL_MAPPING "[kernel.kallsyms]"
 
 enum { MOST_READ_AHEAD = 12 };
@@ -306,6 +308,24 @@ static void settle_call_graph(struct perf_replay *replay)
 			     "bprof cannot unwind the stack copies of this kind of processor");
 }
 
+static void prepare_for_jit(struct perf_replay *replay)
+{
+	struct jit *jit = &replay->ingest.jit;
+	uint64_t time = profile_run(replay->profile)->began;
+
+	jit->has_own_clock = replay->clock.id != CLOCK_MONOTONIC;
+	jit->trusts_paths = jit->processes.count && origin_may_be_this_boot(&replay->origin);
+	if (!jit->trusts_paths)
+		return;
+
+	uint64_t date = perf_clock_latest_date(&replay->clock, time);
+
+	if (date == UINT64_MAX)
+		return;
+	jit->date_offset = date - time;
+	jit->date_error += perf_clock_error(&replay->clock, date);
+}
+
 void perf_replay_finish(struct perf_replay *replay)
 {
 	struct profile *profile = replay->profile;
@@ -320,6 +340,7 @@ void perf_replay_finish(struct perf_replay *replay)
 	settle_call_graph(replay);
 	perf_describe_metrics(replay);
 	perf_name_kernel(replay);
+	prepare_for_jit(replay);
 	if (replay->throttles)
 		profile_warn(profile, "throttled", "record at a lower rate",
 			     "the kernel held back the sampling at times, so totals are too low");

@@ -4,9 +4,11 @@
 #include "base/file.h"
 #include "import/import.h"
 #include "ingest/ingest.h"
+#include "jit/timeline.h"
 #include "load/merge.h"
 #include "load/strangers.h"
 #include "store/reader.h"
+#include "sys/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,6 +37,17 @@ static void weigh_stacks(const struct profile *profile, weight_vec *by_stack)
 		weight_add(&by_stack->items[sample->stack], (struct weight){ sample->count, 1 });
 }
 
+static bool is_from_this_boot(const struct profile *profile)
+{
+	AUTO_BUFFER buffer boot_id = { 0 };
+
+	vec_each(module, &profile->modules)
+		if (module->kind == MODULE_KERNEL)
+			return !strcmp(profile_text(profile, module->build_id),
+				       proc_boot_id(&boot_id));
+	return false;
+}
+
 /* Do whatever the recorder left undone: it was told to, or it did not get that far. */
 static struct error *complete(struct cursor file, const char *name, struct profile *profile,
 			      const struct naming *naming)
@@ -50,6 +63,10 @@ static struct error *complete(struct cursor file, const char *name, struct profi
 				      "%s is a raw recording from another kind of processor", name);
 	if (is_raw)
 		store_read_records(file, replay, &ingest);
+	if (!(run->traits & RUN_FINISHED)) {
+		ingest.jit.trusts_paths = is_from_this_boot(profile);
+		jit_adopt_processes(&ingest.jit);
+	}
 	profile_revoke_guesses(profile);
 	profile_account_for_gaps(profile);
 	account_for_unseen_kernel(profile);
@@ -151,6 +168,8 @@ struct error *load_profile_from(int fd, const char *name, struct profile *profil
 	AUTO_PTR(error_free)
 	struct error *error = load_input(&input, header < 0 ? -1 : fd, profile, naming);
 
+	if (!error)
+		timeline_settle(profile);
 	if (input.is_cut)
 		profile_warn(profile, "damaged-file", "copy or make the file again",
 			     "the gzip stream of %s is cut or damaged; this is the part before",

@@ -38,7 +38,7 @@ static const struct stranger {
 	{ "# callgrind format", "a callgrind profile", FORMATS, 0 },
 	{ "version: 1\n", "a callgrind profile", FORMATS, 0 },
 	{ "gmon\x01", "a gprof profile", FORMATS, 0 },
-	{ "DTiJ", "a jitdump file", "merge it into the recording with: perf inject --jit", 0 },
+	{ "DTiJ", "a jitdump file", "give bprof the recording, which finds it by itself", 0 },
 	{ "heap profile:", "an old pprof text", CONVERT, 0 },
 	{ "goroutine profile:", "an old pprof text", CONVERT, 0 },
 	{ "threadcreate profile:", "an old pprof text", CONVERT, 0 },
