@@ -13,6 +13,7 @@ extern const struct command list_command;
 extern const struct command diff_command;
 extern const struct command gate_command;
 extern const struct command doctor_command;
+extern const struct command wasm_command;
 extern const struct command serve_command;
 
 /* All of them, ending with NULL. */

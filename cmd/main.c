@@ -26,10 +26,13 @@
 #include <unistd.h>
 
 const struct command *const commands[] = {
-	&run_command,  &record_command, &report_command, &annotate_command,
-	&top_command,  &export_command, &stat_command,	 &list_command,
-	&diff_command, &gate_command,	&doctor_command, &serve_command,
-	NULL,
+	&run_command,	 &record_command,
+	&report_command, &annotate_command,
+	&top_command,	 &export_command,
+	&stat_command,	 &list_command,
+	&diff_command,	 &gate_command,
+	&doctor_command, &wasm_command,
+	&serve_command,	 NULL,
 };
 
 static int exhaustion_status = STATUS_FAILURE;

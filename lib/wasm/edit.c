@@ -102,16 +102,22 @@ uint32_t wasm_import_global(struct wasm_module *module, const char *from, const 
 
 uint32_t wasm_add_global(struct wasm_module *module, const char *type, int64_t initial)
 {
+	vec_push(&module->globals, { .type = *type, .mutable = true });
+	wasm_set_global(module, module->globals.count - 1, initial);
+	return module->globals.count - 1;
+}
+
+void wasm_set_global(struct wasm_module *module, uint32_t index, int64_t initial)
+{
+	struct wasm_global *global = &module->globals.items[index];
 	AUTO_BUFFER buffer code = { 0 };
 
-	if (!strcmp(type, WASM_I32))
+	if (global->type == *WASM_I32)
 		wasm_i32(&code, (int32_t)initial);
 	else
 		wasm_i64(&code, initial);
 	wasm_op(&code, OP_END);
-	vec_push(&module->globals,
-		 { .type = *type, .mutable = true, .initial = keep_buffer(module, &code) });
-	return module->globals.count - 1;
+	global->initial = keep_buffer(module, &code);
 }
 
 uint32_t wasm_add_table(struct wasm_module *module, const char *type, uint32_t size)
@@ -126,20 +132,15 @@ uint32_t wasm_add_table(struct wasm_module *module, const char *type, uint32_t s
 
 uint32_t wasm_add_memory(struct wasm_module *module, uint32_t pages, uint32_t most, bool shared)
 {
-	AUTO_BUFFER buffer limits = { 0 };
-
-	wasm_op_index(&limits, LIMITS_MAXIMUM | (shared ? LIMITS_SHARED : 0), pages);
-	buffer_varint(&limits, most);
-	vec_push(&module->memories, { .shared = shared, .limits = keep_buffer(module, &limits) });
+	vec_push(&module->memories, { .shared = shared, .pages = pages, .most_pages = most });
 	return module->memories.count - 1;
 }
 
-void wasm_add_data(struct wasm_module *module, uint32_t memory, uint32_t address,
-		   const buffer *bytes)
+void wasm_add_data(struct wasm_module *module, uint32_t address, const buffer *bytes)
 {
 	AUTO_BUFFER buffer segment = { 0 };
 
-	wasm_op_index(&segment, SEGMENT_NAMES_TARGET, memory);
+	buffer_varint(&segment, 0); /* no flags */
 	wasm_i32(&segment, (int32_t)address);
 	wasm_op(&segment, OP_END);
 	buffer_varint(&segment, bytes->count);
@@ -181,10 +182,22 @@ uint32_t wasm_move_function(struct wasm_module *module, uint32_t index)
 
 	struct wasm_function *left = &module->functions.items[index];
 
+	if (left->imported)
+		vec_each(import, &module->imports)
+			if (import->kind == WASM_FUNCTION && import->index == index)
+				import->index = module->functions.count - 1;
+	left->imported = false;
 	left->locals = strlen(wasm_type_of(module, index)->params);
 	left->local_groups = 0;
 	left->declarations = left->code = (struct cursor){ 0 };
 	return module->functions.count - 1;
+}
+
+void wasm_forward(const struct wasm_module *module, buffer *code, uint8_t opcode, uint32_t callee)
+{
+	for (uint32_t i = 0; wasm_type_of(module, callee)->params[i]; i++)
+		wasm_op_index(code, OP_LOCAL_GET, i);
+	wasm_op_index(code, opcode, callee);
 }
 
 void wasm_add_export(struct wasm_module *module, const char *name, enum wasm_kind kind,

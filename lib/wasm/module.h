@@ -12,6 +12,8 @@
 #include "wasm/code.h"
 
 #define WASM_MAGIC "\0asm"
+#define WASM_NO_LIMIT UINT64_MAX
+#define WASM_MOST_PAGES 65536
 #define WASM_MAX_SIZE (1024 * MIB) /* as in browsers */
 
 /* Value types are one byte each, so a list of them is a string: WASM_I32 WASM_I64. */
@@ -76,7 +78,7 @@ struct wasm_global {
 
 struct wasm_memory {
 	bool imported, shared, is_64_bit;
-	struct cursor limits; /* as encoded */
+	uint64_t pages, most_pages; /* the second may be WASM_NO_LIMIT */
 };
 
 struct wasm_custom {
@@ -146,14 +148,15 @@ uint32_t wasm_import_function(struct wasm_module *module, const char *from, cons
 uint32_t wasm_import_global(struct wasm_module *module, const char *from, const char *name,
 			    const char *type);
 uint32_t wasm_add_global(struct wasm_module *module, const char *type, int64_t initial);
+void wasm_set_global(struct wasm_module *module, uint32_t global, int64_t initial);
 
 /* It may grow without limit. */
 uint32_t wasm_add_table(struct wasm_module *module, const char *type, uint32_t size);
 
-/* Few engines before 2024 accept a second memory. */
 uint32_t wasm_add_memory(struct wasm_module *module, uint32_t pages, uint32_t most, bool shared);
-void wasm_add_data(struct wasm_module *module, uint32_t memory, uint32_t address,
-		   const buffer *bytes);
+
+/* For the first memory. */
+void wasm_add_data(struct wasm_module *module, uint32_t address, const buffer *bytes);
 
 /* Without code, which wasm_set_code must supply. The name may be NULL. */
 uint32_t wasm_add_function(struct wasm_module *module, uint32_t type, const char *name);
@@ -165,10 +168,13 @@ uint32_t wasm_add_locals(struct wasm_module *module, uint32_t function, const ch
 void wasm_set_code(struct wasm_module *module, uint32_t function, const buffer *code);
 
 /*
- * Move a function's locals and code to a new function of the same name, and return that. All who
- * called the old index still do, so the code that it is given next can wrap the original.
+ * Move a function's locals and code, or its import, to a new function of the same name, and return
+ * that. All who called the old index still do, so the code that it is given next can wrap the new.
  */
 uint32_t wasm_move_function(struct wasm_module *module, uint32_t function);
+
+/* Append a call that passes on the parameters of a function of the same type. */
+void wasm_forward(const struct wasm_module *module, buffer *code, uint8_t opcode, uint32_t callee);
 
 void wasm_add_export(struct wasm_module *module, const char *name, enum wasm_kind kind,
 		     uint32_t index);

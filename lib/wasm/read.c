@@ -71,7 +71,7 @@ static void read_type(struct wasm_reader *reader, struct cursor *in)
 	vec_push(&reader->module->types, { params, read_value_types(reader, in) });
 }
 
-static uint8_t read_limits(struct wasm_reader *reader, struct cursor *in)
+static struct wasm_memory read_limits(struct wasm_reader *reader, struct cursor *in)
 {
 	uint8_t flags = cursor_u8(in);
 
@@ -79,10 +79,13 @@ static uint8_t read_limits(struct wasm_reader *reader, struct cursor *in)
 		wasm_unsupported(reader, in,
 				 flags < 2 * LIMITS_PAGE_SIZE ? "custom page sizes" : NULL,
 				 "the limits of a memory or table are unknown");
-	cursor_varint(in);
-	if (flags & LIMITS_MAXIMUM)
-		cursor_varint(in);
-	return flags;
+
+	struct wasm_memory limits = { .shared = flags & LIMITS_SHARED,
+				      .is_64_bit = flags & LIMITS_64_BIT,
+				      .pages = cursor_varint(in) };
+
+	limits.most_pages = flags & LIMITS_MAXIMUM ? cursor_varint(in) : WASM_NO_LIMIT;
+	return limits;
 }
 
 static void read_function(struct wasm_reader *reader, struct cursor *in)
@@ -97,18 +100,14 @@ static void read_table(struct wasm_reader *reader, struct cursor *in)
 	if (cursor_skip(in, "\x40")) /* with an initial value */
 		wasm_unsupported(reader, in, FEATURE_TYPED_REFERENCES, "");
 	read_value_type(reader, in);
-	read_limits(reader, in);
+	if (read_limits(reader, in).is_64_bit)
+		wasm_unsupported(reader, in, "64-bit tables", "");
 	reader->module->tables++;
 }
 
 static void read_memory(struct wasm_reader *reader, struct cursor *in)
 {
-	struct cursor start = *in;
-	uint8_t flags = read_limits(reader, in);
-
-	vec_push(&reader->module->memories, { .shared = flags & LIMITS_SHARED,
-					      .is_64_bit = flags & LIMITS_64_BIT,
-					      .limits = wasm_since(start, in) });
+	vec_push(&reader->module->memories, read_limits(reader, in));
 }
 
 static struct wasm_global read_global_type(struct wasm_reader *reader, struct cursor *in)

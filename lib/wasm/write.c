@@ -111,7 +111,14 @@ static uint32_t put_memories(struct writer *writer, buffer *out)
 
 	vec_each(memory, &writer->module->memories)
 		if (!memory->imported) {
-			wasm_copy(out, memory->limits);
+			bool has_limit = memory->most_pages != WASM_NO_LIMIT;
+
+			wasm_op(out, (has_limit ? LIMITS_MAXIMUM : 0) |
+					     (memory->shared ? LIMITS_SHARED : 0) |
+					     (memory->is_64_bit ? LIMITS_64_BIT : 0));
+			buffer_varint(out, memory->pages);
+			if (has_limit)
+				buffer_varint(out, memory->most_pages);
 			count++;
 		}
 	return count;

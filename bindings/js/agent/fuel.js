@@ -1,0 +1,199 @@
+// --fuel: all modules of a thread count into one tree of stacks, which a module of bprof's keeps
+// (lib/fuel/runtime/hosted.c). Trees go to lib/fuel/source.c. A worker that is terminated gets no
+// chance to send its own, so they lie in shared memory and the main thread watches them all.
+
+import { core } from "../src/core.js";
+
+/** @typedef {import("./channel.js").Channel} Channel */
+/** @typedef {{buffer: ArrayBufferLike, address: number}} TreePlace */
+
+/** @type {any} */
+const fuelThreads = require("node:worker_threads");
+const { Module: PlainModule, Instance: PlainInstance } = globalThis.WebAssembly ?? {};
+
+// The words of struct fuel_tree.
+const [TREE_SIZE, TREE_THREAD, TREE_IS_FINAL, TREE_CURRENT, TREE_WORDS] = [1, 2, 3, 4, 5];
+const RECORD_HEADER_BYTES = 8;
+const TREE_BYTES_A_SECOND = 1 << 20;
+
+class FuelTree {
+  /** @param {TreePlace} place */
+  constructor(place) {
+    this.place = place;
+    this.words = new Uint32Array(place.buffer, place.address, TREE_WORDS);
+  }
+
+  get size() {
+    return RECORD_HEADER_BYTES + this.words[TREE_SIZE];
+  }
+
+  /** A copy, whose size agrees with its header even if the thread runs on. */
+  record(isOver = false) {
+    const copy = new Uint8Array(this.place.buffer, this.place.address, this.size).slice();
+    const words = new Uint32Array(copy.buffer);
+
+    words[TREE_SIZE] = copy.length - RECORD_HEADER_BYTES;
+    if (isOver && !words[TREE_CURRENT]) words[TREE_IS_FINAL] = 1;
+    return copy;
+  }
+
+  get hasEnded() {
+    return !threadFiles().existsSync(`/proc/self/task/${this.words[TREE_THREAD]}`);
+  }
+}
+
+/** @returns {any} */
+function threadFiles() {
+  return require("node:fs");
+}
+
+/** @returns {any} */
+function treePost() {
+  return new fuelThreads.BroadcastChannel("bprof:fuel");
+}
+
+/** The main thread's part: it sends every tree now and then, in case the process is killed. */
+class TreeWatch {
+  /** @type {Set<FuelTree>} */
+  trees = new Set();
+  #post = treePost();
+  #stream;
+  #seconds = 0;
+
+  /** @param {import("./channel.js").Stream} stream */
+  constructor(stream) {
+    this.#stream = stream;
+    this.#post.onmessage = (/** @type {any} */ { data }) => this.trees.add(new FuelTree(data));
+    this.#post.unref();
+    /** @type {any} */ (setInterval(() => this.#tick(), 1000)).unref();
+  }
+
+  #tick() {
+    this.#seconds++;
+    for (const tree of this.trees) {
+      const { hasEnded } = tree;
+
+      if (hasEnded) this.trees.delete(tree);
+      if (tree.words[TREE_IS_FINAL]) continue;
+      if (hasEnded || this.#seconds % Math.ceil(tree.size / TREE_BYTES_A_SECOND) === 0) {
+        this.#stream.write(tree.record(hasEnded));
+      }
+    }
+  }
+
+  finish() {
+    for (let mail; (mail = fuelThreads.receiveMessageOnPort(this.#post)); ) {
+      this.trees.add(new FuelTree(mail.message));
+    }
+    for (const tree of this.trees) {
+      if (!tree.words[TREE_IS_FINAL]) this.#stream.write(tree.record(true));
+    }
+  }
+}
+
+/** Only what WebAssembly exported can go in a table. @param {Function} candidate */
+function isWasmFunction(candidate) {
+  try {
+    new WebAssembly.Table({ element: "anyfunc", initial: 1 }).set(0, candidate);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+class FuelKeeper {
+  #stream;
+  /** @type {any} */
+  exports;
+
+  /** @param {string} hex of its module @param {import("./channel.js").Stream} stream */
+  constructor(hex, stream) {
+    const bytes = Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
+
+    this.#stream = stream;
+    this.exports = new PlainInstance(new PlainModule(bytes)).exports;
+    this.tree = new FuelTree({ buffer: this.exports.memory.buffer, address: this.exports.start() });
+    this.tree.words[TREE_THREAD] = threadFiles().readlinkSync("/proc/thread-self").split("/")[2];
+    stream.write(new Uint8Array());
+  }
+
+  /** @param {Function} imported */
+  wrapImport(imported) {
+    const { depart, come_back } = this.exports;
+
+    if (isWasmFunction(imported)) return imported;
+    return (/** @type {unknown[]} */ ...args) => {
+      const outer = depart();
+      try {
+        return imported(...args);
+      } finally {
+        come_back(outer);
+      }
+    };
+  }
+
+  finish() {
+    this.exports.arrive(); // which books what a trap has left over
+    this.#stream.write(this.tree.record().fill(1, 4 * TREE_IS_FINAL, 4 * TREE_IS_FINAL + 1));
+    this.tree.words[TREE_IS_FINAL] = 1;
+  }
+}
+
+/** The program's own listeners may still run WebAssembly. @param {() => void} callback */
+function afterExitListeners(callback) {
+  const target = /** @type {any} */ (process);
+  const { emit } = target;
+
+  target.emit = function (/** @type {unknown[]} */ ...args) {
+    const hasOthers = args[0] === "exit" && target.listenerCount("exit") > 1;
+    try {
+      return emit.apply(this, args);
+    } finally {
+      if (hasOthers) callback();
+    }
+  };
+}
+
+/**
+ * @param {Channel} channel @param {string} keeperHex
+ * @returns {import("../src/intercept.js").Tool}
+ */
+export function fuelTool(channel, keeperHex) {
+  const stream = channel.open();
+  const watch = fuelThreads.isMainThread ? new TreeWatch(stream) : null;
+  /** @type {FuelKeeper | undefined} */
+  let keeper;
+
+  function finish() {
+    keeper?.finish();
+    watch?.finish();
+  }
+
+  function startKeeper() {
+    const started = new FuelKeeper(keeperHex, stream);
+
+    if (watch) {
+      watch.trees.add(started.tree);
+    } else {
+      const post = treePost();
+      post.postMessage(started.tree.place);
+      post.close();
+    }
+    afterExitListeners(finish);
+    return started;
+  }
+
+  function link() {
+    const own = (keeper ??= startKeeper());
+    return { imports: own.exports, wrapImport: own.wrapImport.bind(own) };
+  }
+
+  channel.onExit(finish);
+  return (bytes) => {
+    const reply = core().call("rewrite_for_fuel", bytes);
+    const legendSize = RECORD_HEADER_BYTES + new DataView(reply.buffer).getUint32(4, true);
+
+    stream.write(reply.subarray(0, legendSize));
+    return { bytes: reply.subarray(legendSize), link };
+  };
+}

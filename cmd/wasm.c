@@ -1,0 +1,60 @@
+#include "commands.h"
+#include "terminal.h"
+
+#include "base/file.h"
+#include "fuel/standalone.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static const struct option_spec wasm_options[] = {
+	{ 'o', "output", "FILE", "where to write the module (default standard output)", 0,
+	  option_text, NULL },
+	{ 0 },
+};
+
+static struct error *check_usage(char **operands, const char *output)
+{
+	if (!operands[0] || strcmp(operands[0], "instrument") != 0 || !operands[1] || operands[2])
+		return error_with_fix(EINVAL, "write: bprof wasm instrument app.wasm -o fuel.wasm",
+				      "wasm takes the word 'instrument' and one module");
+	if (!strcmp(output, "-") && isatty(STDOUT_FILENO))
+		return error_with_fix(EINVAL, "name a file with -o, or redirect the output",
+				      "a module is binary, and not for a terminal");
+	if (file_is_same(output, operands[1]))
+		return error_with_fix(EINVAL, "choose another file with -o",
+				      "%s is the module itself", output);
+	return NULL;
+}
+
+static int wasm(const struct command *command, int argc, char **argv)
+{
+	const char *output = "-";
+	const struct option_group groups[] = { { wasm_options, &output }, { 0 } };
+	char **operands = options_parse(command, groups, OPERANDS_ANYWHERE, argc, argv);
+	struct error *error = check_usage(operands, output);
+	AUTO_BUFFER buffer module = { 0 };
+
+	if (error)
+		usage_failure(command, error);
+	error = fuel_standalone_file(strcmp(operands[1], "-") != 0 ? operands[1] : "/dev/stdin",
+				     false, &module)
+			?: save_output(output, 0666, &module);
+	if (error)
+		return fail(error, STATUS_FAILURE);
+	if (strcmp(output, "-") != 0)
+		print_note("run it with a folder for its counts, as in: wasmer run --volume "
+			   ".:" FUEL_FOLDER " %s; then look with: bprof report " FUEL_FILE,
+			   output);
+	return 0;
+}
+
+const struct command wasm_command = {
+	.name = "wasm",
+	.synopsis = "wasm instrument [-o OUT] MODULE",
+	.summary = "Make a WebAssembly module count the instructions that it executes",
+	.examples = "  bprof wasm instrument app.wasm -o fuel.wasm\n"
+		    "  wasmer run --volume .:" FUEL_FOLDER " fuel.wasm\n"
+		    "  bprof report " FUEL_FILE "\n",
+	.run = wasm,
+};

@@ -1,0 +1,48 @@
+/* The memory of the code that keeps the tree, as bprof must set it up. It has no pointers. */
+#pragma once
+
+#include "wasm/fuel_abi.h"
+
+enum { WASM_PAGE = 65536, FUEL_BUCKET_BITS = 18 };
+
+struct fuel_space {
+	uint32_t buckets[1 << FUEL_BUCKET_BITS];
+	struct fuel_tree tree;
+};
+
+/* Under a JavaScript host, it has a memory of its own and begins here. */
+enum { FUEL_HOSTED_ADDRESS = 8 };
+
+/* Under WASI, counts go to this file in this folder of the sandbox. */
+#define FUEL_FOLDER "/bprof"
+#define FUEL_FILE "bprof.fuel"
+#define FUEL_PATH FUEL_FOLDER "/" FUEL_FILE
+#define FUEL_COMPLAINT                                                              \
+	"bprof: cannot write " FUEL_PATH "; give the module that folder, as with: " \
+	"wasmer run --volume .:" FUEL_FOLDER "\n"
+
+struct wasi_bytes {
+	uint32_t address, size;
+};
+
+/* Under WASI, what lies beyond the program's memory: this, the legend, the alias, then the space.
+ */
+struct fuel_annex {
+	uint32_t legend_size;
+	uint32_t alias_size; /* with its NUL */
+	uint32_t space_offset;
+	uint32_t most_pages; /* that the program may have */
+	uint32_t depth;	     /* of calls from the host */
+	uint32_t has_complained;
+
+	/* What WASI reads and writes. */
+	uint32_t result;
+	struct wasi_bytes bytes;
+	struct {
+		uint32_t kind, name_size;
+	} preopened;
+	char name[8];
+	char path[sizeof(FUEL_PATH)];
+	char complaint[sizeof(FUEL_COMPLAINT)];
+	char magic[sizeof(FUEL_MAGIC) - 1];
+};

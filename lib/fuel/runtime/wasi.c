@@ -1,0 +1,229 @@
+/*
+ * The tree of a module that runs on its own, and writes it to a file through WASI. Not every
+ * runtime allows a second memory, so it lives in an annex beyond the end that the program is told
+ * of, and moves on when the program grows.
+ */
+#include "fuel/runtime/tree.h"
+
+#define WASI(name) __attribute__((import_module("wasi_snapshot_preview1"), import_name(#name)))
+
+WASI(fd_prestat_get) int fd_prestat_get(uint32_t fd, void *prestat);
+WASI(fd_prestat_dir_name) int fd_prestat_dir_name(uint32_t fd, char *name, uint32_t size);
+WASI(fd_write) int fd_write(uint32_t fd, struct wasi_bytes *parts, uint32_t count, uint32_t *done);
+WASI(args_sizes_get) int args_sizes_get(uint32_t *count, uint32_t *size);
+WASI(args_get) int args_get(char **words, char *text);
+WASI(fd_close) int fd_close(uint32_t fd);
+WASI(path_open)
+int path_open(uint32_t folder, uint32_t lookup, const char *path, uint32_t size, uint32_t how,
+	      uint64_t rights, uint64_t inherited, uint32_t flags, uint32_t *fd);
+
+enum { STDERR = 2, FIRST_PREOPENED, CREATE = 1, TRUNCATE = 8, MAY_WRITE = 1 << 6 };
+enum { MOST_PAGES = 65536, NO_MEMORY = 48 };
+
+/* Most traps give no warning, so the tree is also saved on the way, at a small share of the cost.
+ */
+enum { SAVE_AFTER_FUEL = 20000000, SAVE_AFTER_FUEL_A_NODE = 5000, SAVES_A_DOUBLING = 8 };
+
+extern uint32_t GLOBAL pages; /* as the program knows them */
+extern uint32_t GLOBAL annex_at, space_at;
+extern int64_t GLOBAL until_save;
+
+#define ANNEX ((struct fuel_annex *)annex_at)
+#define SPACE ((struct fuel_space *)space_at)
+#define TREE (&SPACE->tree)
+
+static bool grow_to(uint32_t wanted)
+{
+	uint32_t size = __builtin_wasm_memory_size(0);
+
+	return wanted <= size || __builtin_wasm_memory_grow(0, wanted - size) != UINT32_MAX;
+}
+
+INLINE bool reach(const void *end)
+{
+	return (uint32_t)end > space_at && grow_to((uint32_t)end / WASM_PAGE + 1);
+}
+
+/* With room to spare, so that growing by small steps takes few moves. */
+static bool move_annex(uint32_t beyond)
+{
+	uint32_t size = (uint32_t)&TREE->nodes[node_count(TREE)] - annex_at;
+	uint32_t own_pages = size / WASM_PAGE + 1, page = beyond + beyond / 4 + own_pages;
+
+	if (page + own_pages > MOST_PAGES)
+		page = MOST_PAGES - own_pages;
+	if (page < beyond || !grow_to(page + own_pages))
+		return false;
+
+	uint32_t distance = page * WASM_PAGE - annex_at;
+
+	__builtin_memmove((char *)ANNEX + distance, ANNEX, size);
+	__builtin_memset(ANNEX, 0, distance < size ? distance : size);
+	annex_at += distance;
+	space_at += distance;
+	return true;
+}
+
+EXPORT(memory_size) uint32_t memory_size(void)
+{
+	return pages;
+}
+
+EXPORT(memory_grow) uint32_t memory_grow(uint32_t more)
+{
+	if (more > ANNEX->most_pages - pages ||
+	    (pages + more > annex_at / WASM_PAGE && !move_annex(pages + more)))
+		return UINT32_MAX;
+	pages += more;
+	return pages - more;
+}
+
+static bool write_all(uint32_t fd, const void *bytes, uint32_t size)
+{
+	struct fuel_annex *annex = ANNEX;
+
+	annex->bytes.address = (uint32_t)bytes;
+	for (annex->bytes.size = size; annex->bytes.size; annex->bytes.size -= annex->result) {
+		if (fd_write(fd, &annex->bytes, 1, &annex->result) || !annex->result)
+			return false;
+		annex->bytes.address += annex->result;
+	}
+	return true;
+}
+
+/* How much of the path a preopened folder's name covers, with a slash; 0 if it leads elsewhere. */
+static uint32_t covered_by(uint32_t folder)
+{
+	struct fuel_annex *annex = ANNEX;
+	uint32_t size = annex->preopened.name_size;
+
+	if (size > sizeof(annex->name) || fd_prestat_dir_name(folder, annex->name, size))
+		return 0;
+	size -= size && !annex->name[size - 1];
+	for (uint32_t i = 0; i < size; i++)
+		if (annex->name[i] != annex->path[i])
+			return 0;
+	return size == 1 ? 1 : size == sizeof(FUEL_FOLDER) - 1 ? size + 1 : 0;
+}
+
+/* Leaves the descriptor in `result`. */
+static bool open_file(void)
+{
+	struct fuel_annex *annex = ANNEX;
+
+	for (uint32_t folder = FIRST_PREOPENED; !fd_prestat_get(folder, &annex->preopened);
+	     folder++) {
+		uint32_t skip = covered_by(folder);
+
+		if (skip && !path_open(folder, 0, annex->path + skip, sizeof(FUEL_PATH) - 1 - skip,
+				       CREATE | TRUNCATE, MAY_WRITE, 0, 0, &annex->result))
+			return true;
+	}
+	return false;
+}
+
+static bool write_file(void)
+{
+	if (!open_file())
+		return false;
+
+	uint32_t fd = ANNEX->result;
+	bool is_written = write_all(fd, ANNEX->magic, sizeof(ANNEX->magic)) &&
+			  write_all(fd, ANNEX + 1, ANNEX->legend_size) &&
+			  write_all(fd, TREE, sizeof(TREE->header) + TREE->header.size);
+
+	return !fd_close(fd) && is_written;
+}
+
+/* While a start function runs, the host does not know the memory yet. */
+static void save(bool is_final)
+{
+	uint64_t total = 0;
+
+	switch_to(TREE, TREE->current, spent);
+	for (uint32_t i = 0; i < node_count(TREE); i++)
+		total += TREE->nodes[i].fuel;
+	until_save = (int64_t)(total / SAVES_A_DOUBLING + SAVE_AFTER_FUEL +
+			       (uint64_t)node_count(TREE) * SAVE_AFTER_FUEL_A_NODE);
+	TREE->is_final = is_final;
+	if (ANNEX->depth && !write_file() && !ANNEX->has_complained++)
+		write_all(STDERR, ANNEX->complaint, sizeof(FUEL_COMPLAINT) - 1);
+}
+
+EXPORT(start) void start(void)
+{
+	space_at = annex_at + ANNEX->space_offset;
+	plant(TREE);
+}
+
+EXPORT(enter) uint32_t enter(uint64_t function)
+{
+	if (__builtin_expect((until_save -= (int64_t)spent) < 0, false))
+		save(false);
+	return descend(SPACE, function);
+}
+
+EXPORT(leave) void leave(uint32_t caller, uint64_t fuel)
+{
+	until_save -= (int64_t)fuel;
+	switch_to(TREE, caller, fuel);
+}
+
+/* Before proc_exit, and before `unreachable`, which is how C and Rust abort. */
+EXPORT(finish) void finish(void)
+{
+	save(true);
+}
+
+/* These two go around each exported function. Saving first outdates what an earlier call left. */
+EXPORT(begin_export) void begin_export(void)
+{
+	ANNEX->depth++;
+	save(false);
+}
+
+EXPORT(end_export) void end_export(void)
+{
+	save(ANNEX->depth == 1);
+	ANNEX->depth--;
+}
+
+/*
+ * In place of args_sizes_get and args_get. The program is not told of
+ * the rewritten file as its first argument, but of the alias: the one that the user named.
+ */
+static int give_arguments(bool only_sizes, void *first, void *second)
+{
+	uint32_t *sizes = &ANNEX->bytes.address, alias_size = ANNEX->alias_size, skip = 0;
+	int failure = args_sizes_get(&sizes[0], &sizes[1]);
+	uint32_t count = sizes[0], size = sizes[1];
+	char **words = (char **)&TREE->nodes[node_count(TREE)], *text = (char *)(words + count);
+
+	if (failure || (failure = reach(text + size) ? args_get(words, text) : NO_MEMORY))
+		return failure;
+	while (text[skip++])
+		;
+	if (only_sizes) {
+		*(uint32_t *)first = count;
+		*(uint32_t *)second = size - skip + alias_size;
+	} else {
+		char **words_out = first, *text_out = second;
+
+		__builtin_memcpy(text_out, (char *)(ANNEX + 1) + ANNEX->legend_size, alias_size);
+		__builtin_memcpy(text_out + alias_size, text + skip, size - skip);
+		for (uint32_t i = 0; i < count; i++)
+			words_out[i] = text_out + (i ? words[i] - text - skip + alias_size : 0);
+	}
+	__builtin_memset(words, 0, text + size - (char *)words);
+	return 0;
+}
+
+EXPORT(args_sizes_get) int aliased_sizes(uint32_t *count, uint32_t *size)
+{
+	return give_arguments(true, count, size);
+}
+
+EXPORT(args_get) int aliased_arguments(char **words, char *text)
+{
+	return give_arguments(false, words, text);
+}

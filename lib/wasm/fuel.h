@@ -1,0 +1,31 @@
+/* Making a module count the instructions that it executes. bprof-wasm(1) has the rules. */
+#pragma once
+
+#include "wasm/module.h"
+
+/* What the counting code uses: indices in the module. lib/fuel/runtime has the other side. */
+struct fuel_hooks {
+	uint32_t spent; /* an i64 global: fuel of the current stack that its node does not have yet
+			 */
+	uint32_t enter; /* (i64 function) -> i32: the caller's stack */
+	uint32_t leave; /* (i32 that stack, i64 fuel spent) */
+
+	/*
+	 * The rest may be WASM_NONE. A trap leaves its stack current, so a host that goes on must
+	 * be told from a caller in WebAssembly. Only the second sets this i32 global.
+	 */
+	uint32_t calling;
+	uint32_t arrive; /* (): called first if it was the host */
+
+	uint32_t before_trap;		   /* (): before each `unreachable` */
+	uint32_t memory_size, memory_grow; /* in place of those instructions */
+};
+
+/* Before any edit: refuse a module that cannot be counted. */
+MUST_CHECK struct error *fuel_check(const struct wasm_module *module);
+
+/* Before any edit: append the FUEL_LEGEND record. `name` is for a module without one. */
+void fuel_legend(const struct wasm_module *module, const char *name, buffer *out);
+
+/* Rewrite the first `count` functions, which are those that the module was read with. */
+void fuel_instrument(struct wasm_module *module, uint32_t count, const struct fuel_hooks *hooks);
