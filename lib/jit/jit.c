@@ -71,11 +71,11 @@ static struct jit_process *add_process(struct jit *jit, uint32_t pid)
 {
 	struct jit_process *process = NEW(struct jit_process);
 
-	*process =
-		(struct jit_process){ .pid = pid,
-				      .folder = -1,
-				      .map = { string_format("/tmp/perf-%u.map", pid), TAIL_NONE },
-				      .dump.tail = TAIL_NONE };
+	*process = (struct jit_process){ .pid = pid,
+					 .folder = -1,
+					 .map = { .path = string_format("/tmp/perf-%u.map", pid),
+						  .tail = TAIL_NONE },
+					 .dump.tail = TAIL_NONE };
 	vec_push(&jit->processes, process);
 	vec_push(&jit->watched, process);
 	return process;
