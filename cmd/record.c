@@ -7,6 +7,7 @@
 
 #include "load/load.h"
 #include "render/layout.h"
+#include "runtimes/runtimes.h"
 
 #include <unistd.h>
 
@@ -50,7 +51,7 @@ static struct error *print_summary(const struct capture *capture,
 }
 
 static struct error *complete(struct capture *capture, const struct capture_options *options,
-			      const struct summary *summary)
+			      struct runtimes *runtimes, const struct summary *summary)
 {
 	struct status_line *line = options->context;
 
@@ -58,6 +59,7 @@ static struct error *complete(struct capture *capture, const struct capture_opti
 	line->shares_terminal = capture_program_runs(capture);
 	TRY(capture_finish(capture));
 	status_line_clear(line);
+	runtimes_clean_up(runtimes, capture, print_note);
 	if (summary)
 		TRY(print_summary(capture, options, summary));
 	else
@@ -77,6 +79,7 @@ static int record(const struct command *command, int argc, char **argv)
 {
 	bool summarises = command == &run_command;
 	AUTO(summary_free) struct summary summary = { VIEWING_DEFAULTS, RESULTS_DEFAULTS };
+	AUTO(runtimes_free) struct runtimes runtimes = { 0 };
 	struct status_line line = { 0 };
 	AUTO(recording_free)
 	struct capture_options options = { .output = DEFAULT_DATA_FILE,
@@ -111,9 +114,10 @@ static int record(const struct command *command, int argc, char **argv)
 
 	if (summarises && (error = results_check(summary.results.folder)))
 		return fail(error, own_failure);
+	runtimes_switch_on(&runtimes, &options);
 	if ((error = capture_start(capture)) && !capture_program_runs(capture))
 		return fail(error, capture_wait(capture) ?: own_failure);
-	error = error ?: complete(capture, &options, summarises ? &summary : NULL);
+	error = error ?: complete(capture, &options, &runtimes, summarises ? &summary : NULL);
 	status_line_clear(&line);
 
 	int failure = error ? fail(error, own_failure) : 0;
@@ -123,6 +127,9 @@ static int record(const struct command *command, int argc, char **argv)
 
 	int status = capture_wait(capture);
 
+	/* A JVM that has outlived the recording writes its map only now. */
+	if (!failure)
+		runtimes_clean_up(&runtimes, capture, print_note);
 	return failure ?: status;
 }
 

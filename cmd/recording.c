@@ -90,6 +90,8 @@ const struct option_spec recording_options[] = {
 	  FIELD(sources), option_native_heap, heap_metric_names },
 	{ 0, "calls", "[=REGEX]", "count calls of your own functions, or of those that match",
 	  FIELD(sources), option_calls, NULL },
+	{ 0, "no-jit-names", NULL, "do not have Node, Python, Java or wasmer name their code",
+	  FIELD(no_jit_names), option_flag, NULL },
 	{ 0, "no-bpf", NULL, "do not use BPF, even as root", FIELD(no_bpf), option_flag, NULL },
 	{ 0 },
 };

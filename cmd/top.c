@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/optional.h"
+#include "runtimes/runtimes.h"
 #include "top/diversion.h"
 #include "top/screen.h"
 #include "top/top.h"
@@ -101,6 +102,7 @@ static int top(const struct command *command, int argc, char **argv)
 {
 	AUTO(viewing_free) struct viewing viewing = VIEWING_DEFAULTS;
 	AUTO(recording_free) struct capture_options recording = { .show_status = top_show_status };
+	AUTO(runtimes_free) struct runtimes runtimes = { 0 };
 	AUTO(output_free) struct output output = { .diversion = DIVERSION_NONE };
 	struct top_options options = { .interval = SECOND,
 				       .window = 5 * SECOND,
@@ -130,6 +132,7 @@ static int top(const struct command *command, int argc, char **argv)
 
 	AUTO_PTR(capture_free) struct capture *capture = capture_new(&recording);
 
+	runtimes_switch_on(&runtimes, &recording);
 	error = start(capture, &output.diversion, options.is_interactive && recording.command);
 	if (error && !capture_program_runs(capture))
 		return fail(error, STATUS_FAILURE);
@@ -141,6 +144,7 @@ static int top(const struct command *command, int argc, char **argv)
 
 	if (recording.command)
 		end_program(capture, *operands, &output.diversion);
+	runtimes_clean_up(&runtimes, capture, print_note);
 	return status;
 }
 
