@@ -2,6 +2,7 @@
 
 #include "analyze/pattern.h"
 #include "calls/calls.h"
+#include "fuel/fuel.h"
 #include "heap_option.h"
 #include "wall/wall.h"
 
@@ -39,6 +40,13 @@ static struct error *option_wall(const struct option_spec *option, const char *t
 {
 	(void)option, (void)text;
 	wall_source_add(field);
+	return NULL;
+}
+
+static struct error *option_fuel(const struct option_spec *option, const char *text, void *field)
+{
+	(void)option, (void)text;
+	fuel_add_source(field);
 	return NULL;
 }
 
@@ -92,6 +100,8 @@ const struct option_spec recording_options[] = {
 	  FIELD(sources), option_calls, NULL },
 	{ 0, "no-jit-names", NULL, "do not have Node, Python, Java or wasmer name their code",
 	  FIELD(no_jit_names), option_flag, NULL },
+	{ 0, "fuel", NULL, "count the instructions that WebAssembly executes", FIELD(sources),
+	  option_fuel, NULL },
 	{ 0, "no-bpf", NULL, "do not use BPF, even as root", FIELD(no_bpf), option_flag, NULL },
 	{ 0 },
 };

@@ -69,8 +69,10 @@ const char *budget_doubt_functions(const struct view *view)
 
 static bool is_incomplete(const struct profile *profile)
 {
-	static const char *const codes[] = { "damaged-file", "unfinished-file", "bad-lines",
-					     "heap-unseen",  "heap-incomplete", NULL };
+	static const char *const codes[] = { "damaged-file",	"unfinished-file",
+					     "bad-lines",	"heap-unseen",
+					     "heap-incomplete", "fuel-incomplete",
+					     "wasm-unseen",	NULL };
 
 	vec_each(warning, &profile->warnings)
 		if (equals_any(profile_text(profile, warning->code), codes))

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "analyze/diff.h"
+#include "base/scratch.h"
 #include "capture/capture.h"
 #include "gate/job.h"
-#include "gate/scratch.h"
 
 /* The latest recording of one side. */
 struct take {

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "analyze/diff.h"
+#include "base/scratch.h"
 #include "gate/job.h"
-#include "gate/scratch.h"
 
 /* Set the supervisor, which must outlive it, and zero the rest. */
 struct worktrees {
