@@ -7,6 +7,7 @@
 #include "calls/static_tls.h"
 #include "calls/tally.h"
 #include "capture/capture.h"
+#include "jit/launch.h"
 #include "sys/proc.h"
 #include "unwind/arch.h"
 
@@ -73,9 +74,10 @@ static struct error *prepare(struct source *source, struct capture_options *opti
 	if (!options->command || !agent_image().left)
 		return NULL;
 
-	AUTO_FREE char *program = program_find(options->command[0]);
+	AUTO_FREE char *program = program_path(options->command[0]);
 
-	static_tls_reserve(program);
+	if (program)
+		static_tls_reserve(program);
 	return agents_open(&calls->agents);
 }
 

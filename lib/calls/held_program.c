@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "jit/launch.h"
 #include "sys/proc.h"
 
 #include <fcntl.h>
@@ -15,30 +16,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-char *program_find(const char *command)
-{
-	const char *path = getenv("PATH") ?: "/bin:/usr/bin";
-
-	for (size_t length; !strchr(command, '/'); path += length + 1) {
-		length = strcspn(path, ":");
-
-		AUTO_FREE char *candidate =
-			string_format("%.*s%s%s", (int)length, path, length ? "/" : "", command);
-
-		if (!access(candidate, X_OK))
-			return TAKE(candidate);
-		if (!path[length])
-			break;
-	}
-	return string_copy(command);
-}
-
 bool program_needs_holding(const char *command)
 {
-	AUTO_FREE char *path = program_find(command);
+	AUTO_FREE char *path = program_path(command);
 	AUTO_PTR(object_close) struct object *object = NULL;
 
-	if (error_ignore(object_open(path, &object)))
+	if (!path || error_ignore(object_open(path, &object)))
 		return false;
 
 	struct cursor loader = object_section_bytes(object, ".interp");

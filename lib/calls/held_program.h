@@ -6,9 +6,6 @@
 
 #include "calls/agents.h"
 
-/* As execvp would. To be freed. */
-char *program_find(const char *command);
-
 /* Whether the command is a program that no agent will report. */
 bool program_needs_holding(const char *command);
 
