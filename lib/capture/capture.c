@@ -116,6 +116,10 @@ struct error *capture_start(struct capture *capture)
 				      "%s is the program itself", options->output);
 	TRY(targets_check(&options->targets));
 	recorder->sources = options->sources;
+
+	/* As the user gave it, before a source amends the command. */
+	AUTO_FREE char *subject = describe_subject(options);
+
 	SOURCES_TRY(&recorder->sources, prepare, options);
 	TRY(system_scope_open(&capture->system, options->cgroup));
 	if (options->command) {
@@ -130,8 +134,6 @@ struct error *capture_start(struct capture *capture)
 	sys_raise_file_limit();
 	sys_hurry();
 	TRY(recorder_open(recorder, &wanted));
-
-	AUTO_FREE char *subject = describe_subject(options);
 
 	run_of(capture)->command = profile_intern(&recorder->profile, subject);
 	TRY(open_output(capture));
