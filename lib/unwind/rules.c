@@ -238,6 +238,26 @@ static const struct unwind_rule *rule_without_call(struct rule_book *book, struc
 						     : rule_none(book);
 }
 
+/* They have no tables and may leave by any way, but keep the chain of frame pointers. */
+static bool is_v8_builtin(struct object *object, uint64_t address)
+{
+	const struct symbol *symbol = object_symbol(object, address);
+
+	return symbol && starts_with(symbol->name, "Builtins_");
+}
+
+/* `frame` is NULL if the trace failed. It is trusted only to tell that there is no frame yet. */
+static const struct unwind_rule *v8_builtin_rule(struct rule_book *book,
+						 const struct traced_frame *frame)
+{
+	const struct arch *arch = book->arch;
+
+	if (!frame || frame->base != arch->stack_pointer || frame->saved_at[arch->frame_pointer] ||
+	    (frame->size > arch_call_size(arch) && (frame->lost & BIT(arch->frame_pointer))))
+		return rule_frame_pointer(book);
+	return rule_frameless(book, frame->size);
+}
+
 static const struct unwind_rule *rule_from_code(struct rule_book *book, struct object *object,
 						uint64_t address, bool is_call)
 {
@@ -250,7 +270,12 @@ static const struct unwind_rule *rule_from_code(struct rule_book *book, struct o
 		return rule;
 	if (arch->begins_thread(object, address + is_call, is_call))
 		return rule_root(book);
-	if (!flow_trace_frame(arch, object, address + is_call, is_call, &frame))
+
+	bool is_traced = flow_trace_frame(arch, object, address + is_call, is_call, &frame);
+
+	if (is_v8_builtin(object, address))
+		return v8_builtin_rule(book, is_traced ? &frame : NULL);
+	if (!is_traced)
 		return rule_none(book);
 
 	union draft draft = traced_draft(arch, RULE_TRACED, &frame);
