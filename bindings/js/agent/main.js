@@ -4,12 +4,13 @@
 import { callersOf } from "../src/callers.js";
 import { intercept } from "../src/intercept.js";
 import { Channel } from "./channel.js";
+import { fuelTool } from "./fuel.js";
 import { heapTool } from "./heap.js";
 
 /** @typedef {import("../src/intercept.js").Tool} Tool */
 
 /** @type {Record<string, (channel: Channel, argument: string) => Tool>} */
-const AGENT_TOOLS = { heap: heapTool };
+const AGENT_TOOLS = { fuel: fuelTool, heap: heapTool };
 
 /**
  * Node has modules of its own, such as the parser behind fetch. They get the plain object.
