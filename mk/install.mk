@@ -15,6 +15,11 @@ TARBALL := $(BUILD)/bprof-$(VERSION).tar.gz
 
 .PHONY: install uninstall dist
 
+# Not every shell expands PREFIX=~/.local, and bprof.pc must hold from any folder.
+ifneq ($(and $(filter install,$(MAKECMDGOALS)),$(filter-out /%,$(firstword $(PREFIX)))),)
+$(error PREFIX must begin with /, as $$HOME/.local does; it is $(PREFIX))
+endif
+
 install: all
 	install -D -m 755 $(BUILD)/bprof '$(DESTDIR)$(BINDIR)/bprof'
 	install -D -m 644 completions/bprof.bash '$(DESTDIR)$(BASHDIR)/bprof'

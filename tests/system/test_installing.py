@@ -321,6 +321,7 @@ def test_each_optional_library_can_be_left_out_and_taken_in_again(tmp_path):
         (("Zydis",), "WITHOUT=", "needs zydis. .* install libzydis-dev"),
         ((), "WITHOUT= BPF_CC=false", "needs libbpf. .* install libbpf-dev clang"),
         ((), "WITHOUT=zstd", 'WITHOUT takes any of "libbpf zydis ncurses", not "zstd"'),
+        ((), "install PREFIX=~/.local", "PREFIX must begin with /"),
         ((), "CC=no-such-cc", "no-such-cc cannot compile C"),
     ],
 )
