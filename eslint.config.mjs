@@ -2,9 +2,10 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
+  { ignores: ["bindings/js/dist"] },
   js.configs.recommended,
   {
-    files: ["lib/export/page/*.js"],
+    files: ["lib/export/page/*.js", "bindings/js/**/*.js"],
     languageOptions: { ecmaVersion: 2022, globals: globals.browser },
     rules: {
       eqeqeq: "error",
@@ -19,4 +20,5 @@ export default [
       ],
     },
   },
+  { files: ["bindings/js/agent/*.js"], languageOptions: { globals: globals.node } },
 ];

@@ -1,5 +1,5 @@
 /*
- * Books what one WebAssembly instance did with its heap, from the log that bindings/js/src/heap.js
+ * Books what one WebAssembly instance did with its heap, from the log that bindings/js/src/sampler.js
  * writes. No I/O: this runs in the recorder, and in the JavaScript package's core.
  */
 #pragma once

@@ -1,5 +1,6 @@
 // The little that the agent uses of Node.
 
+declare module "node:*";
 declare function require(name: string): unknown;
 
 declare const process: {

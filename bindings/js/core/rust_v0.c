@@ -150,7 +150,8 @@ static void nested_path(struct parser *parser, production *outer)
 		say_name(parser, name);
 		return;
 	}
-	say(parser, space == 'C' ? "::{closure" : "::{shim");
+	say(parser, "::{");
+	say(parser, space == 'C' ? "closure" : space == 'S' ? "shim" : (char[]){ space, '\0' });
 	say(parser, name.left ? ":" : "");
 	say_name(parser, name);
 	buffer_printf(parser->out, "#%" PRIu64 "}", number);
@@ -263,10 +264,19 @@ static void dynamic_trait(struct parser *parser)
 
 static void dynamic_type(struct parser *parser)
 {
+	uint64_t outer = parser->lifetimes;
+
 	say(parser, "dyn ");
 	binder(parser);
 	list(parser, dynamic_trait, " + ");
-	tagged_number(parser, 'L');
+	parser->lifetimes = outer;
+
+	uint64_t index = eat(parser, 'L') ? base_62(parser) : 0;
+
+	if (index) {
+		say(parser, " + ");
+		lifetime(parser, index);
+	}
 }
 
 static void reference_type(struct parser *parser, bool is_mutable)

@@ -8,29 +8,31 @@ const { Module: EngineModule, Instance: EngineInstance } = globalThis.WebAssembl
 // The C library asks for these along with snprintf.
 const UNUSED_STDIO = { fd_close() {}, fd_seek() {}, fd_write() {} };
 
+/** Node's atob is slow. @param {string} text @returns {Uint8Array<ArrayBuffer>} */
+function fromBase64(text) {
+  const { Buffer } = /** @type {any} */ (globalThis);
+  return Buffer?.from(text, "base64") ?? Uint8Array.from(atob(text), (it) => it.charCodeAt(0));
+}
+
 class Core {
   /** @type {{message: string, fix: string}[]} What the last call had to say besides its result. */
   remarks = [];
   /** @type {Record<string, (...args: number[]) => number>} */
-  #functions;
+  functions;
   #memory;
 
   constructor() {
-    const text = atob(CORE_BASE64);
-    const bytes = new Uint8Array(text.length);
-    for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-
     /** @param {number} message @param {number} fix */
     const remark = (message, fix) =>
       this.remarks.push({ message: this.#text(message), fix: fix ? this.#text(fix) : "" });
-    const { exports } = new EngineInstance(new EngineModule(bytes), {
+    const { exports } = new EngineInstance(new EngineModule(fromBase64(CORE_BASE64)), {
       host: { remark },
       wasi_snapshot_preview1: UNUSED_STDIO,
     });
 
-    this.#functions = /** @type {any} */ (exports);
+    this.functions = /** @type {any} */ (exports);
     this.#memory = /** @type {WebAssembly.Memory} */ (exports.memory);
-    this.#functions._initialize();
+    this.functions._initialize();
   }
 
   /** @param {number} address */
@@ -49,11 +51,11 @@ class Core {
    * @param {string} name @param {Uint8Array | null} request @param {number[]} numbers
    */
   call(name, request, ...numbers) {
-    const { begin_call, reply_bytes, reply_size } = this.#functions;
+    const { begin_call, reply_bytes, reply_size } = this.functions;
 
     this.remarks = [];
     this.#from(begin_call(request?.length ?? 0)).set(request ?? []);
-    if (!this.#functions[name](...numbers)) throw Object.assign(new Error(), this.remarks.pop());
+    if (!this.functions[name](...numbers)) throw Object.assign(new Error(), this.remarks.pop());
     return this.#from(reply_bytes()).slice(0, reply_size());
   }
 }

@@ -13,7 +13,7 @@ import { describeModule } from "./intercept.js";
 
 // As in lib/heap/wasm_log.c and lib/wasm/heap.h.
 const [ENTRY_FRAME, ENTRY_STACK, ENTRY_ALLOCATE, ENTRY_FREE] = [1, 2, 3, 4];
-const HOOK_FRAME = "[heap sampling]";
+const HOOK_MARK = " [sampled]";
 
 const MOST_FRAMES = 65536; // more than the engine's stack holds
 const NESTED = -1;
@@ -69,7 +69,7 @@ class StackNumbers {
     }
     return {
       number: ++this.#frameCount,
-      isHook: name === HOOK_FRAME,
+      isHook: Boolean(name?.endsWith(HOOK_MARK)),
       isOperatorNew: /^(operator new|_Zn[wa])/.test(name ?? ""),
     };
   }
@@ -116,6 +116,38 @@ class StackNumbers {
   }
 }
 
+/** The addresses of one instance's live samples. The core's sieve has those of all instances. */
+class SampledBlocks {
+  /** @type {Set<number>[]} several, as one holds no more than 2^24 */
+  #sets = [];
+  #sieve = core().functions;
+
+  /** @param {number} address */
+  #setOf(address) {
+    return (this.#sets[address % 61] ??= new Set());
+  }
+
+  /** @param {number} address */
+  add(address) {
+    if (!this.#setOf(address).has(address)) this.#sieve.count_sampled(address, 1);
+    this.#setOf(address).add(address);
+  }
+
+  /** @param {number} address */
+  delete(address) {
+    const wasThere = this.#setOf(address).delete(address);
+
+    if (wasThere) this.#sieve.count_sampled(address, -1);
+    return wasThere;
+  }
+
+  clear() {
+    this.#sets.forEach((set) => set.forEach((address) => this.delete(address)));
+  }
+}
+
+const abandoned = new FinalizationRegistry((/** @type {SampledBlocks} */ blocks) => blocks.clear());
+
 /**
  * The imports of one instance.
  * @param {number} interval
@@ -125,13 +157,12 @@ class StackNumbers {
  */
 export function samplingImports(interval, journal, sink, noted) {
   const stacks = new StackNumbers((kind) => journal.begin(sink, kind));
-  /** @type {Map<number, Set<number>>} the addresses of the sampled blocks, by slot */
-  const watched = new Map();
+  const sampled = new SampledBlocks();
   const draw = () => (interval === 1 ? 0 : Math.floor(-Math.log(nextRandom()) * interval));
   let headStart = draw(); // the module begins at 0
 
-  /** @param {number} slot @param {number} address @param {number} size */
-  function allocated(slot, address, size) {
+  /** @param {number} address @param {number} size */
+  function allocated(address, size) {
     const rest = headStart - size - 1;
 
     headStart = 0;
@@ -139,24 +170,22 @@ export function samplingImports(interval, journal, sink, noted) {
 
     const stack = stacks.numberOf(callersOf(allocated, MOST_FRAMES) ?? []);
     if (stack !== NESTED) {
-      watched.set(slot, (watched.get(slot) ?? new Set()).add(address));
+      sampled.add(address);
       journal.begin(sink, ENTRY_ALLOCATE).number(address).number(size).number(stack);
       noted();
     }
     return draw();
   }
 
-  /** @param {number} slot @param {number} address */
-  function freed(slot, address) {
-    if (!watched.get(slot)?.delete(address)) return;
+  /** @param {number} address */
+  function freed(address) {
+    if (!sampled.delete(address)) return;
     journal.begin(sink, ENTRY_FREE).number(address);
     noted();
   }
 
-  /** @param {number} slot */
-  const isWatched = (slot) => (watched.get(slot)?.size ? true : null);
-
-  return { allocated, freed, is_watched: isWatched };
+  abandoned.register(allocated, sampled);
+  return { allocated, freed, may_be_sampled: core().functions.may_be_sampled };
 }
 
 /**

@@ -1,0 +1,25 @@
+/* Lets nearly every free of a block that was not sampled pass without a call to JavaScript. */
+#include "core.h"
+
+enum { SLOT_BITS = 16, SLOTS = 1 << SLOT_BITS };
+
+static uint32_t counts[SLOTS];
+static uint32_t is_used[SLOTS / 32]; /* small, to stay in the cache */
+
+static uint32_t slot_of(uint32_t address)
+{
+	return address * 0x9e3779b1 >> (32 - SLOT_BITS);
+}
+
+EXPORT(may_be_sampled) uint32_t may_be_sampled(uint32_t address)
+{
+	return is_used[slot_of(address) / 32] >> slot_of(address) % 32 & 1;
+}
+
+EXPORT(count_sampled) void count_sampled(uint32_t address, int32_t change)
+{
+	uint32_t slot = slot_of(address), bit = UINT32_C(1) << slot % 32;
+
+	counts[slot] += change;
+	is_used[slot / 32] = (is_used[slot / 32] & ~bit) | (counts[slot] ? bit : 0);
+}
