@@ -124,6 +124,12 @@ void describe_trust(const struct view *view, const struct quality *quality, buff
 			      profile_text(view->profile, metric->name));
 		return;
 	}
+	if (metric->traits & METRIC_EXACT && !view_is_of_heap(view)) {
+		buffer_printf(line, "%s %s, all counted and none sampled.",
+			      label_count(total.value).text,
+			      profile_text(view->profile, metric->name));
+		return;
+	}
 	if (view_is_of_heap(view))
 		describe_heap_sampling(view, line);
 	else

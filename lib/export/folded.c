@@ -151,7 +151,8 @@ static bool is_event(const struct view *view)
 	const struct metric *metric = view_metric(view);
 
 	return (metric->unit == UNIT_COUNT || metric->traits & METRIC_CPU_TIME) &&
-	       !(metric->traits & METRIC_HEAP) && (view->total.samples || !view->total.value);
+	       !(metric->traits & (METRIC_HEAP | METRIC_EXACT)) &&
+	       (view->total.samples || !view->total.value);
 }
 
 enum weighing folded_weighing(const struct view *view, enum weighing asked)
