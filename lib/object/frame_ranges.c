@@ -30,19 +30,15 @@ static struct table find_table(struct object *object)
 {
 	struct table table = { .pointer_size = gelf_getclass(object->elf) == ELFCLASS64 ? 8 : 4 };
 	GElf_Shdr section;
-	GElf_Phdr segment;
 
 	if (elf_section(object->elf, ".eh_frame", &section)) {
 		table.address = section.sh_addr;
 		table.bytes = object_section_bytes(object, ".eh_frame");
 		return table;
 	}
-	for (int i = 0; gelf_getphdr(object->elf, i, &segment); i++) {
-		if (segment.p_type != PT_GNU_EH_FRAME)
-			continue;
-
-		struct cursor in = object_bytes(object, segment.p_vaddr);
-		struct table index = { in, segment.p_vaddr, table.pointer_size };
+	if (object->frame_index) {
+		struct cursor in = object_bytes(object, object->frame_index);
+		struct table index = { in, object->frame_index, table.pointer_size };
 		uint8_t encoding = cursor_u32(&in) >> 8;
 
 		table.address = read_pointer(&index, &in, encoding);

@@ -45,6 +45,8 @@ static void read_segments(struct object *object)
 		if (header.p_type == PT_LOAD)
 			vec_push(&object->segments, { header.p_vaddr, header.p_offset,
 						      header.p_filesz, header.p_flags & PF_X });
+		else if (header.p_type == PT_GNU_EH_FRAME)
+			object->frame_index = header.p_vaddr;
 		else if (header.p_type == PT_NOTE && !build_id.left)
 			build_id = build_id_among(
 				object_file_bytes(object, header.p_offset, header.p_filesz));

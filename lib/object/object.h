@@ -59,7 +59,8 @@ struct object {
 	GElf_Ehdr header;
 	char *build_id; /* in hex; "" if it has none */
 	VEC(struct segment) segments;
-	struct arena arena; /* for made-up names */
+	uint64_t frame_index; /* the address of .eh_frame_hdr, or 0 */
+	struct arena arena;   /* for made-up names */
 
 	/* If it was read back from a process, whose loader has moved pointers. */
 	uint64_t loaded_at;
