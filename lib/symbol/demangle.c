@@ -72,9 +72,12 @@ void demangle(const char *symbol, buffer *full, buffer *brief)
 	drop_clone_suffixes(name);
 	if (unfold(name, DMGL_PARAMS | DMGL_ANSI, full) && unfold(name, DMGL_NO_OPTS, &bare)) {
 		shorten(buffer_string(&bare), brief);
+	} else if (rust_demangle_legacy(name, &bare)) {
+		buffer_add(full, bare.items, bare.count);
+		shorten(buffer_string(&bare), brief);
 	} else {
 		buffer_puts(full, name);
-		if (strpbrk(name, ":<"))
+		if (strpbrk(name, ":<("))
 			shorten(name, brief);
 		else
 			buffer_puts(brief, name);

@@ -150,11 +150,27 @@ static char *respell_impl(const char *name)
 			     first, end);
 }
 
+/* A C++ template function has one, where a linker has demangled its name. */
+static const char *skip_return_type(const char *name)
+{
+	const char *start = name;
+
+	for (const char *at = name; *at && *name != '<' && !starts_with(at, "operator");) {
+		if (*at == '<')
+			skip_group(&at, '<', '>');
+		else if (*at == '(' && !starts_with(at, "(anonymous"))
+			return at > name && at[-1] == '>' ? start : name;
+		else if (!skip_noise(&at) && *at++ == ' ')
+			start = at;
+	}
+	return name;
+}
+
 void shorten(const char *name, buffer *out)
 {
 	AUTO_FREE char *respelled = respell_impl(name);
 
-	name = respelled ? respelled : name;
+	name = respelled ?: skip_return_type(name);
 	if (is_inherent_type(name)) {
 		name++;
 		copy_until_close(&name, out, 0);
