@@ -183,7 +183,6 @@ static void add_processes(struct naming_pass *pass, struct jit *jit)
 		    !profile->modules.items[id].inode)
 			vec_push(&pass->language_modules, id);
 	jit_catch_up(jit);
-	profile->jit_codes.count = 0;
 	vec_each(process, &jit->processes) {
 		pass->module = (*process)->module;
 		if (!pass->keeps_all && !pass->index.by_module.items[pass->module].count)
@@ -193,6 +192,17 @@ static void add_processes(struct naming_pass *pass, struct jit *jit)
 	}
 	if (profile->jit_codes.count)
 		profile_run(profile)->traits |= RUN_JIT_NAMED;
+}
+
+/* Other parts of bprof add rows too, for modules that belong to no process. */
+static void drop_rows_of_processes(struct profile *profile)
+{
+	size_t kept = 0;
+
+	vec_each(row, &profile->jit_codes)
+		if (!profile->modules.items[row->module].inode)
+			profile->jit_codes.items[kept++] = *row;
+	profile->jit_codes.count = kept;
 }
 
 void name_generated_code(struct binaries *binaries)
@@ -208,7 +218,10 @@ void name_generated_code(struct binaries *binaries)
 	frame_index_init(&pass.index, profile);
 
 	/* A stored recording has its rows, and needs no more. */
-	if (binaries->is_live || !profile->jit_codes.count)
+	if (binaries->is_live ||
+	    (binaries->jit->processes.count && !(profile_run(profile)->traits & RUN_JIT_NAMED))) {
+		drop_rows_of_processes(profile);
 		add_processes(&pass, binaries->jit);
+	}
 	timeline_name_frames(profile, &pass.index);
 }

@@ -2,6 +2,8 @@
 
 #include "base/map.h"
 
+#include <string.h>
+
 /* What an address held from a certain time on. */
 struct era {
 	uint64_t time;
@@ -51,9 +53,11 @@ static uint32_t anonymous_location(struct profile *profile)
 {
 	uint32_t name = profile_intern(profile, "[anon]"), module = 1;
 
-	/* The first such module is the one that belongs to no process. */
-	while (profile->modules.items[module].kind != MODULE_ANONYMOUS)
+	/* The first of that name belongs to no process. */
+	while (module < profile->modules.count &&
+	       strcmp(profile_module_name(profile, module), "[anon]") != 0)
 		module++;
+	module %= profile->modules.count;
 
 	uint32_t function = table_intern(&profile->functions,
 					 { name, name, module, .traits = FUNCTION_UNNAMED });
