@@ -2,6 +2,7 @@
 
 #include "analyze/quality.h"
 #include "base/file.h"
+#include "import/fuel_counts.h"
 #include "import/import.h"
 #include "ingest/ingest.h"
 #include "jit/timeline.h"
@@ -117,7 +118,9 @@ static struct error *import_named(struct input *input, struct cursor start, stru
 	AUTO_VEC weight_vec by_stack = { 0 };
 
 	TRY(refuse_known_stranger(start, input->name));
-	if (pprof_recognise(start))
+	if (fuel_file_recognise(start))
+		TRY(fuel_import(input, profile));
+	else if (pprof_recognise(start))
 		TRY(pprof_read(input, profile));
 	else if (looks_like_text(start))
 		TRY(import_text(input, profile));
