@@ -2,12 +2,13 @@
 
 import fcntl
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
-from support import BUILD, MODES, NOBODY, Bprof, Workshop
+from support import BUILD, MODES, NOBODY, Bprof, Workshop, wait_until
 
 # Tests give the same results on any machine. Those of the host's own PMU set this to "".
 os.environ["BPROF_NO_PMU"] = "1"
@@ -24,13 +25,16 @@ def stage():
         yield Path(name)
 
 
+def is_patient(item):
+    return bool(item.get_closest_marker("patient"))
+
+
 @pytest.fixture(autouse=True)
 def turn(request):
-    """Where tests run side by side, those marked `alone` wait at the door."""
+    """Where tests run side by side, one that is not `patient` waits until it is alone."""
     with open(BUILD / "door.lock", "w") as door, open(BUILD / "room.lock", "w") as room:
         fcntl.flock(door, fcntl.LOCK_EX)
-        is_alone = request.node.get_closest_marker("alone")
-        fcntl.flock(room, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
+        fcntl.flock(room, fcntl.LOCK_SH if is_patient(request.node) else fcntl.LOCK_EX)
         fcntl.flock(door, fcntl.LOCK_UN)
         yield
 
@@ -40,7 +44,7 @@ def build(stage):
     return Workshop(stage)
 
 
-@pytest.fixture(params=MODES)
+@pytest.fixture
 def bprof(request, stage):
     """bprof in an empty folder: as a user, built with ASan and UBSan, or on request as root."""
     is_root = os.geteuid() == 0
@@ -55,9 +59,36 @@ def bprof(request, stage):
     shutil.rmtree(folder)
 
 
+@pytest.fixture
+def cgroup():
+    mounts = [line.split() for line in open("/proc/mounts")]
+    roots = [mount[1] for mount in mounts if "perf_event" in mount[3].split(",")]
+    roots += [mount[1] for mount in mounts if mount[2] == "cgroup2"]
+    try:
+        folder = Path(roots[0]) / f"bprof-test-{os.getpid()}"
+        folder.mkdir()
+    except (IndexError, OSError):
+        pytest.skip("cannot make a cgroup here")
+    yield folder
+    wait_until(lambda: not (folder / "cgroup.procs").read_text())
+    folder.rmdir()
+
+
+def pytest_generate_tests(metafunc):
+    test = metafunc.definition
+    names = [mark.args[0] for mark in test.iter_markers("parametrize")]
+    if "bprof" in metafunc.fixturenames and "bprof" not in re.findall(r"\w+", str(names)):
+        only = test.get_closest_marker("only")
+        metafunc.parametrize("bprof", only.args if only else MODES, indirect=True)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Those that run alone come last, when there is no long test to wait for."""
-    items.sort(key=lambda item: bool(item.get_closest_marker("alone")))
+    """The long groups start first. Tests that run alone come last, on one worker's builds."""
+    items.sort(key=lambda item: (not is_patient(item), not item.get_closest_marker("xdist_group")))
+    for item in items:
+        if not is_patient(item):
+            item.add_marker(pytest.mark.xdist_group("alone"), append=False)
 
 
 def pytest_unconfigure(config):

@@ -7,7 +7,7 @@ import subprocess
 import import_seeds
 import pytest
 from data_file import chunks
-from support import BUILD, ROOT, only
+from support import BUILD, ROOT, only, patient
 
 # About 10 seconds each. `make fuzz FUZZ_SECONDS=600` goes on for longer, with a random seed.
 RUNS = {
@@ -57,6 +57,7 @@ def text_seeds(*_):
     yield b"7f00-7f10 r-xp 00001000 08:01 1234   /lib/../a\\012b (deleted)\n"
 
 
+@patient
 @only("user")
 @pytest.mark.parametrize("name", sorted(path.stem[5:] for path in ROOT.glob("tests/fuzz/fuzz_*.c")))
 def test_fuzz(bprof, build, name):

@@ -3,9 +3,10 @@
 import os
 
 import pytest
-from support import BUILD, ROOT, shell
+from support import BUILD, ROOT, patient, shell
 
 
+@patient
 @pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("tests/unit/test_*.c")))
 def test_unit(name, build):
     library = build.library("inner", "-nostartfiles", "-Wl,-z,noseparate-code,-z,norelro")

@@ -1,6 +1,10 @@
 //! Time in a generic function, a trait method, and the standard library.
 use std::hint::black_box;
-use std::time::{Duration, Instant};
+
+extern "C" {
+    /// The CPU time of the process, in microseconds.
+    fn clock() -> std::ffi::c_long;
+}
 
 struct Ledger(Vec<u64>);
 
@@ -13,6 +17,7 @@ impl Balance for Ledger {
     fn balance(&mut self, seed: u64) {
         self.0 = (0..3000).map(|i| seed.wrapping_mul(i) % 1021).collect();
         self.0.sort_unstable();
+        black_box(&self.0); // or the sort would be a tail call
     }
 }
 
@@ -25,9 +30,8 @@ fn churn<T: Copy>(value: T) {
 
 fn main() {
     let mut ledger = Ledger(Vec::new());
-    let start = Instant::now();
     let mut seed = 0x9e37_79b9_7f4a_7c15_u64;
-    while start.elapsed() < Duration::from_millis(300) {
+    while unsafe { clock() } < 200_000 {
         seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         ledger.balance(seed);
         churn([1_u8, 2]);

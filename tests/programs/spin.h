@@ -22,11 +22,27 @@ static inline __attribute__((always_inline)) void count_to(long steps)
 		__asm__ volatile("" : "+r"(i));
 }
 
+#ifdef BY_FAULTS
+#include <sys/mman.h>
+
+/* For counts that are exact: a page fault stands for each millisecond. */
+static inline __attribute__((always_inline)) void spin(long faults)
+{
+	volatile char *page = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	for (; faults; faults--) {
+		*page = 1;
+		madvise((void *)page, 1, MADV_DONTNEED);
+	}
+	munmap((void *)page, 1);
+}
+#else
 static inline __attribute__((always_inline)) void spin(long milliseconds)
 {
 	for (long end = thread_microseconds() + milliseconds * 1000; thread_microseconds() < end;)
 		count_to(200000);
 }
+#endif
 
 static inline long argument(int argc, char **argv, int index, long fallback)
 {

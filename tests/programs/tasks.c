@@ -73,10 +73,11 @@ static void *wait_then_fault(void *unused)
 }
 
 /* Each thread starts the next, so only inheritance can keep up with them. */
-static void *relay(void *unused)
+static void *relay(void *name)
 {
-	in_thread(unused);
-	pthread_detach(start(relay, NULL));
+	usleep(10000);
+	in_thread(name);
+	pthread_detach(start(relay, name));
 	return NULL;
 }
 
@@ -125,12 +126,16 @@ int main(int argc, char **argv)
 		pthread_join(second, NULL);
 	} else if (!strcmp(pattern, "crowd") || !strcmp(pattern, "waiting-crowd")) {
 		crowd(*pattern == 'w');
-	} else if (!strcmp(pattern, "relay") || !strcmp(pattern, "leader-exit")) {
-		for (long i = 0; i < count; i++)
-			start(*pattern == 'r' ? relay : in_thread, NULL);
+	} else if (!strcmp(pattern, "relay")) {
+		for (char **name = arguments; *name; name++)
+			start(relay, *name);
 		announce();
-		if (*pattern == 'r' || getchar())
-			pthread_exit(NULL);
+		pthread_exit(NULL);
+	} else if (!strcmp(pattern, "leader-exit")) {
+		start(in_thread, NULL);
+		announce();
+		getchar();
+		pthread_exit(NULL);
 	} else if (!strcmp(pattern, "fork") || !strcmp(pattern, "spawn")) {
 		children(*pattern == 's');
 	} else if (!strcmp(pattern, "daemon") && fork() == 0) {

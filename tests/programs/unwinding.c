@@ -67,17 +67,11 @@ NAMED void clear_memory(void)
 	}
 }
 
+/* A false lead: pushing_loop puts an address inside it on the stack. */
 NAMED int tiny(int x)
 {
 	NO_TAIL_CALL();
 	return x + 1;
-}
-
-NAMED void call_tiny(void)
-{
-	for (long end = thread_microseconds() + 1000 * milliseconds; thread_microseconds() < end;)
-		for (int i = 0; i < 100000;)
-			i = tiny(i);
 }
 
 NAMED void call_library(void)
@@ -159,10 +153,9 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} cases[] = { { "vdso", ask_the_time },	     { "memset", clear_memory },
-		      { "tiny", call_tiny },	     { "plt", call_library },
-		      { "assembly", call_assembly }, { "noreturn", ends_in_call },
-		      { "fiber", run_fiber } };
+	} cases[] = { { "vdso", ask_the_time },	    { "memset", clear_memory },
+		      { "plt", call_library },	    { "assembly", call_assembly },
+		      { "noreturn", ends_in_call }, { "fiber", run_fiber } };
 
 	milliseconds = argument(argc, argv, 2, milliseconds);
 	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++)

@@ -1,8 +1,12 @@
 """Builds test programs, runs bprof as a user would, and reads what it prints."""
 
+import itertools
 import json
 import os
+import platform
+import re
 import shutil
+import signal
 import subprocess
 import time
 from collections import Counter
@@ -15,14 +19,23 @@ BUILD = Path(os.environ.get("BPROF_BUILD", ROOT / "build"))
 MODES = ("user", "sanitized")  # the second is root, where the tests are
 NOBODY = 65534
 PATIENCE = 120  # seconds, for what should take one
+PERF_EVENT_OPEN, BPF_CALL = (241, 280) if platform.machine() == "aarch64" else (298, 321)
+EVERY_FAULT = ("-e", "page-faults", "-c", 1)
+KNOWN_FAULTS = {"many": 300, "some": 150, "few": 50}  # of faults.c
+BUSY_WARNINGS = {"lost-samples", "small-stack-copies", "throttled", "uneven-samples"}
+
+# The modes in which a test gets `bprof`. A test's own mark counts before its module's.
+only = pytest.mark.only
+
+# For a test whose result cannot depend on how much CPU it gets. Only those run side by side.
+patient = pytest.mark.patient
 
 
-def only(*modes):
-    return pytest.mark.parametrize("bprof", modes, indirect=True)
-
-
-# For a test that takes every CPU, or needs one at once: no other runs beside it.
-alone = pytest.mark.alone
+def in_turns(names, cases, modes=MODES):
+    """Parametrizes a test so that each case runs once, and the modes take turns."""
+    rows = (case if "," in names else (case,) for case in cases)
+    pairs = [(mode, *row) for mode, row in zip(itertools.cycle(modes), rows)]
+    return pytest.mark.parametrize(f"bprof,{names}", pairs, indirect=["bprof"])
 
 
 def need(*tools):
@@ -34,6 +47,13 @@ def need(*tools):
 def need_breakpoints():
     if not Path("/sys/bus/event_source/devices/breakpoint").exists():
         pytest.skip("this kernel has no hardware breakpoints")
+
+
+def need_bpf(bprof):
+    findings = json.loads(bprof.run("doctor", "--json").stdout)["findings"]
+    (finding,) = [finding for finding in findings if finding["topic"] == "deep-stacks"]
+    if finding["verdict"] != "ok":
+        pytest.skip(finding["message"])
 
 
 def shell(*command, **options):
@@ -50,6 +70,28 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
+
+
+def state_of(pid):
+    """The letter that ps shows: Z for one that has ended, whether or not it was waited for."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+    except OSError:
+        return "Z"
+
+
+def stop(pid):
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: state_of(pid) == "T")
+
+
+def cue(process):
+    """Give it the line that it waits for."""
+    print(file=process.stdin, flush=True)
+
+
+def build_id(program):
+    return re.search(r"Build ID: (\w+)", shell("readelf", "-n", program))[1]
 
 
 def line_of(source, text):
@@ -114,6 +156,11 @@ class Workshop:
 class Stacks(Counter):
     """Folded stacks: the weight of each tuple of frames, outermost first."""
 
+    @classmethod
+    def parse(cls, text):
+        pairs = (line.rsplit(" ", 1) for line in text.splitlines())
+        return cls({tuple(stack.split(";")): int(weight) for stack, weight in pairs})
+
     def through(self, *names):
         """Those that hold each of the names."""
         return Stacks({s: n for s, n in self.items() if all(name in s for name in names)})
@@ -124,16 +171,35 @@ class Stacks(Counter):
     def whole(self):
         return Stacks({s: n for s, n in self.items() if s[0] != "[cut]"})
 
+    def leaves(self):
+        """The weight of each innermost frame."""
+        sums = Counter()
+        for stack, weight in self.items():
+            sums[stack[-1]] += weight
+        return sums
+
     def share(self, *names):
         return self.through(*names).total() / self.total()
 
-    def assert_path(self, *path, at_least=20):
-        """Every stack through the last name is whole, and gets there by exactly this path."""
+    def assert_path(self, *path, at_least=20, may_cut=1):
+        """
+        Every stack through the last name gets there by exactly this path. One may be cut short,
+        since the kernel copies no stack from a page that the program is only about to touch.
+        """
         found = self.through(path[-1])
         assert found.total() >= at_least, self.most_common(5)
+        assert (found - found.whole()).total() <= may_cut, found - found.whole()
+        assert found.whole() or not found, found
         for stack in found:
-            end = stack.index(path[-1]) + 1
-            assert stack[0] != "[cut]" and stack[max(end - len(path), 0) : end] == path, stack
+            is_cut = stack[0] == "[cut]"
+            tail = stack[is_cut : stack.index(path[-1]) + 1][-len(path) :]
+            assert tail == (path[-len(tail) :] if is_cut else path), stack
+
+    def assert_cut_in(self, caller, name):
+        """No stack through the name is whole, or has anything in place of what is missing."""
+        found = self.through(name)
+        assert found.through(caller) and not found.whole(), self.most_common(5)
+        assert {stack[1] for stack in found} <= {caller, name}
 
 
 class Recording:
@@ -155,9 +221,8 @@ class Recording:
 
     def stacks(self, *options, inlines=False):
         options = options if inlines else ("--no-inline", *options)
-        lines = self.bprof.run("export", "--format", "folded", *options, self.path).stdout
-        pairs = (line.rsplit(" ", 1) for line in lines.splitlines())
-        return Stacks({tuple(stack.split(";")): int(weight) for stack, weight in pairs})
+        done = self.bprof.run("export", "--format", "folded", *options, self.path)
+        return Stacks.parse(done.stdout)
 
 
 class Bprof:
@@ -217,6 +282,14 @@ class Bprof:
 
     def samples_so_far(self):
         return Recording(self).json()["samples"]
+
+    def wait_for_samples(self, name, count=20):
+        """Until the file that is being recorded has this many through the function."""
+        wait_until(lambda: Recording(self).stacks().through(name).total() >= count)
+
+    def interrupt(self, recorder, status=0):
+        recorder.terminate()
+        return Recording(self, done=self.finish(recorder, status))
 
     def end_processes(self):
         for process in self.processes:

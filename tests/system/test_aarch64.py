@@ -4,8 +4,10 @@ import re
 
 import pytest
 from pmu_guest import COMPILER
-from support import Recording, need, only, shell
+from support import Recording, need, only, patient, shell
 from synthetic import Call, Module, Synthetic
+
+pytestmark = patient
 
 BTI, PAC = "-Wl,-z,force-bti", "-Wl,-z,pac-plt"
 

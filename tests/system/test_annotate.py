@@ -8,10 +8,10 @@ import shutil
 from collections import Counter
 
 import pytest
-from support import line_of, only, shell
+from support import line_of, only, patient, shell
 from synthetic import CPU, FAULTS, Call, Module, Synthetic
 
-pytestmark = only("sanitized")
+pytestmark = [patient, only("sanitized")]
 
 AARCH64 = """
     .text

@@ -9,7 +9,7 @@ import sys
 from collections import Counter
 
 import pytest
-from support import Recording, need, only, shell, wait_until
+from support import BUSY_WARNINGS, Recording, cue, need, only, shell, wait_until
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="patches are for x86-64")
 
@@ -81,9 +81,8 @@ def test_counts_and_export_equal_callgrinds(bprof, build):
     need("valgrind")
     program = build("counted_calls.c")
     recording = bprof.record("--calls", program)
-    bprof.finish(bprof.spawn("valgrind", "--tool=callgrind", program))
-    files = sorted(bprof.folder.glob("callgrind.out.*"), key=lambda path: path.stat().st_mtime_ns)
-    theirs = calls_in_callgrind_file(files[-1].read_text())
+    bprof.finish(valgrind := bprof.spawn("valgrind", "--tool=callgrind", program))
+    theirs = calls_in_callgrind_file((bprof.folder / f"callgrind.out.{valgrind.pid}").read_text())
     ours = calls_in_callgrind_file(bprof.run("export", "--format", "callgrind").stdout)
     found = rows(recording)
 
@@ -105,7 +104,7 @@ def test_every_view_works_on_the_counts(bprof, build):
     assert re.search(r"465/1 .* fib .*\n +464 +← fib", recording.text("--view=calls", "--top=0"))
     assert "per call" in recording.text()
     assert "vanished" in recording.warnings()["calls-inlined"]["message"]
-    assert set(recording.warnings()) <= {"calls-inlined", "no-pmu"}
+    assert set(recording.warnings()) - BUSY_WARNINGS <= {"calls-inlined", "no-pmu"}
     assert set(counts(recording, "--hide", "jumped_to|leaf")) == set(counts(recording)) - {
         "jumped_to",
         "leaf",
@@ -144,7 +143,9 @@ def test_times_come_from_the_samples(bprof, build):
     metric = recording.json()["metrics"][0]["name"]
     sampled = recording.function("worker", "--metric", metric)
     assert sampled["calls"] == 4
-    assert recording.function("leaf", "--metric", metric)["calls"] is None
+    sampled_rows = recording.json("--metric", metric)["functions"]
+    others = [row for row in sampled_rows if row["name"] not in ("worker", "run_threads")]
+    assert {row["calls"] for row in others} == {None}
     assert worker["cumulative_time"] == pytest.approx(sampled["cumulative"] / 1e9)
     assert worker["self_time_per_call"] == pytest.approx(sampled["self"] / 4e9)
 
@@ -267,8 +268,7 @@ def test_attaching_follows_new_threads_and_forks(bprof, build):
 @only("user")
 def test_counts_survive_kill_9_and_so_does_the_program(bprof, build):
     recorder = bprof.start_recording("--calls", build("counted_calls.c"), 1000, "wait")
-    recorder.stdin.write("\n")
-    recorder.stdin.flush()
+    cue(recorder)
     wait_until(lambda: counts(Recording(bprof)).get("fib") == 465)
     recorder.send_signal(signal.SIGKILL)
     assert bprof.finish(recorder, status=-9, stdin="\n").stdout == "ready\n" + OUTPUT

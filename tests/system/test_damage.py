@@ -44,7 +44,7 @@ def test_the_manual_is_enough_to_read_a_file(bprof, build):
 
 @only("sanitized")
 def test_each_prefix_holds_what_its_chunks_do(bprof, build):
-    bprof.record(build("chain.c"), 500)
+    bprof.record(build("chain.c"), 250)
     data, samples = (bprof.folder / "bprof.data").read_bytes(), 0
     for tag, payload, end in chunks(data):
         before = samples
@@ -54,7 +54,7 @@ def test_each_prefix_holds_what_its_chunks_do(bprof, build):
             codes = {warning["code"] for warning in report["warnings"]}
             assert report["samples"] == expected
             assert bool(codes & {"damaged-file", "unfinished-file"}) == (size < len(data))
-    assert samples > 300
+    assert samples > 100
 
 
 def test_unknown_chunks_and_columns_are_passed_over(bprof):

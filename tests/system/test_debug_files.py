@@ -2,13 +2,14 @@
 
 import http.server
 import os
-import re
 import shutil
 import threading
 
 import pytest
-from support import NOBODY, Recording, line_of, only, shell
+from support import MODES, NOBODY, Recording, build_id, line_of, only, shell
 from terminal import Terminal
+
+pytestmark = only("sanitized")
 
 INLINED = ("main", "outer", "inner", "spin", "count_to")
 
@@ -24,10 +25,6 @@ def split_off_debug(program, debug_file):
     debug_file.parent.mkdir(parents=True, exist_ok=True)
     shell("objcopy", "--only-keep-debug", program, debug_file)
     shell("strip", program)
-
-
-def build_id(program):
-    return re.search(r"Build ID: (\w+)", shell("readelf", "-n", program))[1]
 
 
 def test_objects_of_two_compilers(bprof, build):
@@ -79,6 +76,7 @@ def test_debuglink_of_this_build_only(bprof, build, flags):
     assert "stripped" in recording.warnings() and not recording.stacks().through("another")
 
 
+@only(*MODES)
 def test_build_id_folder_when_recording_or_afterwards(bprof, build):
     program = build("chain.c", to=bprof.folder / "prog")
     identity = build_id(program)
@@ -195,6 +193,7 @@ def test_slow_naming_shows_progress(bprof, build, server):
     assert terminal.close() == 0
 
 
+@only(*MODES)
 def test_debuginfod_only_on_request(bprof, build, server):
     program, debug_file = build("chain.c", to=bprof.folder / "prog"), bprof.folder / "away"
     split_off_debug(program, debug_file)

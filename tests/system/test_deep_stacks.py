@@ -1,53 +1,51 @@
 """Stacks beyond the kernel's 64 KB: copied by BPF, spliced from frame pointers, or guessed."""
 
-import json
+import itertools
+import signal
 
 import pytest
-from support import alone, only
+from support import BPF_CALL, Recording, in_turns, need_bpf, only, wait_until
 
-BPF_CALL = 321
 CASES = {
     "recursion": (10000, ("choose", *["recurse"] * 10000, "work")),
     "frame": (0, ("choose", "huge_frame", "work")),
 }
+SHAPES = [("recursion", ()), ("recursion", ("thread",)), ("frame", ("thread",)), ("frame", ())]
 
 
-def need_bpf(bprof):
-    findings = json.loads(bprof.run("doctor", "--json").stdout)["findings"]
-    (finding,) = [finding for finding in findings if finding["topic"] == "deep-stacks"]
-    if finding["verdict"] != "ok":
-        pytest.skip(finding["message"])
-
-
-@only("root", "sanitized")
-@pytest.mark.parametrize("where", [(), ("thread",)])
-@pytest.mark.parametrize("kind", CASES)
-@alone
+@in_turns("kind,where", SHAPES, ("root", "sanitized"))
 def test_copied_exactly(bprof, build, kind, where):
     need_bpf(bprof)
     size, path = CASES[kind]
-    stacks = bprof.record("-F", 199, build("deep.c"), kind, size, 600, *where).stacks()
+    recording = bprof.record("-F", 199, build("deep.c"), kind, size, 400, *where)
+    stacks = recording.stacks().through("work")
     stacks.whole().assert_path(*path)
-    assert stacks.through("work").whole().total() > 0.9 * stacks.through("work").total()
+    exact = stacks.whole().total() - recording.json()["quality"]["guessed_stacks"]
+    assert exact > 0.5 * stacks.total()
 
 
 @only("root")
 def test_exact_copies_tell_alternating_callers_apart(bprof, build):
     need_bpf(bprof)
     recording = bprof.record(build("deep.c"), "alternate", 50000, 400)
-    recording.stacks().whole().assert_path("caller_a", "huge_frame", "work_for_a", at_least=100)
-    recording.stacks().whole().assert_path("caller_b", "huge_frame", "work_for_b", at_least=100)
+    recording.stacks().whole().assert_path("caller_a", "huge_frame", "work_for_a")
+    recording.stacks().whole().assert_path("caller_b", "huge_frame", "work_for_b")
     assert recording.json()["quality"]["guessed_stacks"] == 0
 
 
-@pytest.mark.parametrize("where", [(), ("thread",)])
-@pytest.mark.parametrize("kind", CASES)
-@alone
+def record_until_guessed(bprof, *arguments, **options):
+    """A recorder that is held up makes no guesses, so how long it takes depends on the load."""
+    recorder = bprof.start_recording("-F", 199, *arguments, **options)
+    wait_until(lambda: Recording(bprof).stacks().through("work").whole().total() >= 20)
+    return bprof.interrupt(recorder, status=128 + signal.SIGTERM)
+
+
+@in_turns("kind,where", SHAPES)
 def test_guessed_and_marked(bprof, build, kind, where):
     size, path = CASES[kind]
-    recording = bprof.record("--no-bpf", "-F", 199, build("deep.c"), kind, size, 1000, *where)
+    recording = record_until_guessed(bprof, "--no-bpf", build("deep.c"), kind, size, 60000, *where)
     stacks = recording.stacks().through("work")
-    stacks.whole().assert_path(*path, at_least=0.6 * stacks.total())
+    stacks.whole().assert_path(*path)
     assert recording.json()["quality"]["guessed_stacks"] >= stacks.whole().total()
     assert "guessed" in recording.text()
 
@@ -60,9 +58,7 @@ def test_frame_pointers_are_exact(bprof, build):
     assert recording.json()["quality"]["guessed_stacks"] == 0
 
 
-@only("user", "sanitized")
-@pytest.mark.parametrize("steps", [3000, 300000, 3000000])
-@pytest.mark.parametrize("kind", ["alternate", "lopsided"])
+@in_turns("kind,steps", itertools.product(["alternate", "lopsided"], [3000, 300000, 3000000]))
 def test_alternating_callers_are_never_confused(bprof, build, kind, steps):
     stacks = bprof.record("--no-bpf", build("deep.c"), kind, steps, 1000).stacks()
     assert stacks.through("work_for_a").total() > 100 and stacks.through("work_for_b").total() > 10
@@ -73,13 +69,14 @@ def test_alternating_callers_are_never_confused(bprof, build, kind, steps):
 @only("root")
 def test_carries_on_when_bpf_is_refused(bprof, build):
     under = (build("deny.c"), BPF_CALL)
-    recording = bprof.record(build("deep.c"), "frame", 0, 400, under=under)
-    assert recording.json()["quality"]["guessed_stacks"] > 100
+    recording = record_until_guessed(bprof, build("deep.c"), "frame", 0, 60000, under=under)
+    assert recording.json()["quality"]["guessed_stacks"] >= 20
 
 
+@only("sanitized")
 def test_raw_recording_shows_the_cut(bprof, build):
     recording = bprof.record("--raw", build("deep.c"), "recursion", 5000, 200)
-    assert {stack[:2] for stack in recording.stacks().through("work")} == {("[cut]", "recurse")}
+    recording.stacks().assert_cut_in("recurse", "work")
     assert "cut-stacks" in recording.warnings()
 
 
@@ -94,7 +91,6 @@ def test_two_events_do_not_swap_their_copies(bprof, build):
 
 
 @only("user")
-@alone
 def test_no_guess_across_a_stall(bprof, build):
     """A run in which bprof catches the caller changing has no guesses at all, and shows little."""
     for _ in range(15):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import only
+from support import PERF_EVENT_OPEN, only
 
 
 def findings(bprof, *arguments, **options):
@@ -27,9 +27,13 @@ def test_machine(bprof):
 def test_limits_come_with_a_command(bprof, build):
     found = findings(bprof, under=("prlimit", "--memlock=65536", "--nofile=256"))
     assert "prlimit" in found["open-files"]["fix"] and "prlimit" in found["locked-memory"]["fix"]
-    assert findings(bprof, under=(build("deny.c"), 298))["sampling"]["verdict"] == "blocked"
+    assert (
+        findings(bprof, under=(build("deny.c"), PERF_EVENT_OPEN))["sampling"]["verdict"]
+        == "blocked"
+    )
 
 
+@only("sanitized")
 @pytest.mark.parametrize(
     "source,flags,lacking",
     [

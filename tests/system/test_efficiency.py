@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from support import Recording, alone, only
+from support import Recording, only
 from synthetic import CPU, FAULTS, Call, Metric, Synthetic
 
 pytestmark = only("sanitized")
@@ -123,7 +123,6 @@ def test_branch_records_are_refused_without_the_hardware(bprof, option):
     assert not (bprof.folder / "bprof.data").exists()
 
 
-@alone
 def test_on_the_hosts_own_pmu(bprof, build):
     with_pmu = {"BPROF_NO_PMU": ""}
     metrics = bprof.record("true", env=with_pmu).json()["metrics"]

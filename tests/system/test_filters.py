@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 import pytest
-from support import Recording, only
+from support import Recording, only, patient
 from synthetic import (
     BYTES,
     CPU,
@@ -23,7 +23,7 @@ from synthetic import (
     Thread,
 )
 
-pytestmark = only("sanitized")
+pytestmark = [patient, only("sanitized")]
 
 THREADS = [
     Thread(100, "main", 100, "app", "./app"),

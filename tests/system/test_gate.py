@@ -2,14 +2,13 @@
 
 import json
 import os
-import platform
 import re
 import signal
 import xml.etree.ElementTree as xml
 from pathlib import Path
 
 import pytest
-from support import ROOT, line_of, need, only, shell, wait_until
+from support import PERF_EVENT_OPEN, ROOT, line_of, need, only, shell, state_of, wait_until
 
 FAULTS = ("--metric", "page-faults")
 
@@ -24,13 +23,6 @@ def gate(bprof, base, head, *options, status, **how):
         "gate", "--json", "--base", base, "--head", head, *options, status=status, **how
     )
     return json.loads(done.stdout)
-
-
-def is_alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
 
 
 def test_fail_names_the_function_and_the_line(bprof, stages):
@@ -162,7 +154,7 @@ def test_time_runs_out(bprof):
     found = gate(bprof, hang, hang, "--max-time", "0.3", status=3)
     assert (found["verdict"], found["change_percent"], found["pairs"]) == ("inconclusive", None, 0)
     pids = bprof.folder / "pids"
-    wait_until(lambda: not pids.exists() or not any(map(is_alive, pids.read_text().split())))
+    wait_until(lambda: not pids.exists() or set(map(state_of, pids.read_text().split())) <= {"Z"})
 
     # A few pairs are quick, and the next never ends.
     found = gate(
@@ -174,8 +166,7 @@ def test_time_runs_out(bprof):
 
 @only("user")
 def test_decides_without_perf_event_open(bprof, build, stages):
-    number = {"x86_64": 298, "aarch64": 241}[platform.machine()]
-    under = (build("deny.c"), number)
+    under = (build("deny.c"), PERF_EVENT_OPEN)
     found = gate(bprof, f"{stages} 0", f"{stages} 0 0 1000", *FAULTS, status=1, under=under)
     (warning,) = found["warnings"]
     assert not found["functions"] and "cannot name functions" in warning["message"]
@@ -259,4 +250,4 @@ def test_git_tidies_up_after_errors_and_signals(bprof):
     wait_until(pid.exists)
     process.terminate()
     bprof.finish(process, status=-signal.SIGTERM)
-    assert not is_alive(int(pid.read_text())) and repository.state() == before
+    assert state_of(int(pid.read_text())) == "Z" and repository.state() == before

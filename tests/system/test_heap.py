@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from browser import shared_browser
 from library import linked
-from support import Recording, line_of, need, only, wait_until
+from support import BUSY_WARNINGS, Recording, cue, line_of, need, only, stop, wait_until
 
 MIB = 1 << 20
 API = {
@@ -31,10 +31,7 @@ UNIT = {"small": MIB // 48 * 48, "medium": MIB // 3000 * 3000, "large": MIB}
 
 
 def by_function(recording, metric="alloc-bytes", *options):
-    sums = Counter()
-    for stack, weight in recording.stacks("--metric", metric, *options).items():
-        sums[stack[-1]] += weight
-    return sums
+    return recording.stacks("--metric", metric, *options).leaves()
 
 
 def totals(recording):
@@ -61,7 +58,7 @@ def test_every_function_is_counted_exactly(bprof, build):
     report = recording.json()
     assert report["metric"] == {"name": "alloc-bytes", "unit": "bytes"}
     assert report["quality"]["error_bar_percent"] is None
-    assert {warning["code"] for warning in report["warnings"]} <= {"no-pmu", "no-kernel"}
+    assert set(recording.warnings()) - BUSY_WARNINGS <= {"no-pmu", "no-kernel"}
 
     summary = " ".join(recording.text().split())
     assert "25.5 KiB allocated in 21 blocks; 6.84 KiB at the peak" in summary
@@ -223,17 +220,12 @@ def naps(pid):
     return int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", status, re.M)[1])
 
 
-def give_cue(recorder):
-    recorder.stdin.write("\n")
-    recorder.stdin.flush()
-
-
 @only("user")
 def test_the_program_waits_for_a_stopped_recorder(bprof, build):
     recorder, pid = start_on_cue(bprof, build, "--heap=1")
     assert sorted(os.listdir(f"/proc/{pid}/fd")) == ["0", "1", "2"]
-    recorder.send_signal(signal.SIGSTOP)
-    give_cue(recorder)
+    stop(recorder.pid)
+    cue(recorder)
     before = naps(pid)
     wait_until(lambda: naps(pid) >= before + 3)
     recorder.send_signal(signal.SIGCONT)
@@ -248,7 +240,7 @@ def test_the_program_outlives_the_recorder(bprof, build):
     wait_until(lambda: "alloc-bytes" in totals(Recording(bprof)))
     recorder.kill()
     recorder.wait()
-    give_cue(recorder)
+    cue(recorder)
     assert recorder.stdout.readline() == "done\n"
     assert "live-bytes" not in totals(Recording(bprof))
     assert "leaks were not measured" in " ".join(Recording(bprof).text().split())

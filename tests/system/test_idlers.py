@@ -1,8 +1,10 @@
 """Which waiting the summary of --wall leaves out."""
 
 import pytest
-from support import Recording, only
+from support import Recording, only, patient
 from synthetic import MILLISECOND, Call, Metric, Module, Synthetic, Thread
+
+pytestmark = patient
 
 WALL = Metric("wall", 1, MILLISECOND, traits=16, frequency=1000)
 LIBC = Module("/usr/lib/libc.so.6")

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 from pprof_file import Pprof
-from support import Recording, only, shell
+from support import Recording, only, patient, shell
 from synthetic import CPU, FAULTS, random_profile
 
-pytestmark = only("sanitized")
+pytestmark = [patient, only("sanitized")]
 
 
 def load(bprof, content, name="input"):

@@ -3,21 +3,27 @@
 import os
 import re
 import signal
-import time
+import sys
 
 import pytest
-from support import Recording, only, wait_until
+from support import PERF_EVENT_OPEN, Recording, in_turns, only, stop, wait_until
 from terminal import Terminal
 
-PERF_EVENT_OPEN = 298
+LISTENER = """import signal
+wanted = {signal.SIGUSR1, signal.SIGUSR2}
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
+print(flush=True)
+while True:
+    print(signal.Signals(signal.sigtimedwait(wanted, 120).si_signo).name, flush=True)
+"""
 SURROUNDINGS = "ls /proc/$$/fd; cat /proc/$$/limits; grep -E '^Sig(Blk|Ign)' /proc/$$/status; env"
 
 
-@pytest.mark.parametrize("script,status", [("exit 3", 3), ("ulimit -c 0; kill -ABRT $$", 134)])
+@in_turns("script,status", [("exit 3", 3), ("ulimit -c 0; kill -ABRT $$", 134)])
 @pytest.mark.parametrize("command", ["record", "run"])
 def test_exit_status(bprof, build, command, script, status):
     bprof.run(command, "--", "sh", "-c", f"{build('chain.c')} 50; {script}", status=status)
-    Recording(bprof).stacks().assert_path("main", "outer", "inner")
+    Recording(bprof).stacks().assert_path("main", "outer", "inner", at_least=5)
 
 
 def test_plain_command_keeps_its_streams_and_options(bprof, build):
@@ -38,7 +44,7 @@ def test_closed_standard_streams(bprof, build):
     assert "damaged-file" not in Recording(bprof).warnings()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@in_turns("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_signal_to_bprof_reaches_the_program(bprof, build, number):
     default = ("env", "--default-signal")
     recorder = bprof.start_recording(build("chain.c"), 60000, under=default)
@@ -60,14 +66,18 @@ def test_terminal_input_and_one_ctrl_c(bprof):
     assert terminal.close() == 1
 
 
-def test_status_line_comes_and_goes(bprof, build):
-    terminal = Terminal(bprof, build("chain.c"), 800)
+@only("sanitized")
+def test_status_line_comes_and_goes(bprof):
+    terminal = Terminal(bprof, "sh", "-c", "read line")
+    terminal.expect(b"bprof: recording")
+    terminal.type(b"\n")
     terminal.expect(b"saved")
     before, _, after = terminal.screen.rpartition(b"bprof: recording")
     assert terminal.close() == 0 and b"\x1b[1;39r" in before
     assert after.index(b"\x1b[r") < after.index(b"\x1b[1mProfile")
 
 
+@only("user")
 def test_no_status_line_in_a_pipe(bprof, build):
     done = bprof.run(build("chain.c"), 500)
     assert "\x1b" not in done.stderr and "\r" not in done.stderr
@@ -147,19 +157,21 @@ def test_another_users_process(bprof):
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 def test_signal_arrives_once(bprof, send):
-    script = "trap 'echo got' USR1; echo; while ! read line; do :; done"
-    recorder = bprof.start_recording("sh", "-c", script, start_new_session=True)
+    recorder = bprof.start_recording(sys.executable, "-Sc", LISTENER, start_new_session=True)
     recorder.stdout.readline()
     for _ in range(2):
         # Stopped, bprof is sure to look only after the program has taken its own signal.
-        recorder.send_signal(signal.SIGSTOP)
+        stop(recorder.pid)
         send(recorder.pid, signal.SIGUSR1)
-        time.sleep(0.1)
+        heard = [recorder.stdout.readline()] if send is os.killpg else []
         recorder.send_signal(signal.SIGCONT)
-        assert recorder.stdout.readline() == "got\n"
-        time.sleep(0.3)
-    print(file=recorder.stdin, flush=True)
-    assert recorder.stdout.read() == ""
+
+        # bprof passes signals on in order, so a second copy would come before this one.
+        recorder.send_signal(signal.SIGUSR2)
+        while len(heard) < 2:
+            heard.append(recorder.stdout.readline())
+        assert heard == ["SIGUSR1\n", "SIGUSR2\n"]
+    bprof.interrupt(recorder, status=128 + signal.SIGTERM)
 
 
 def test_ctrl_c_ends_a_shell_loop(bprof):

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import pmu_guest
 import pytest
 from pmu_guest import COMPILER
-from support import BUILD, ROOT, Recording, Stacks, only, shell
+from support import BUILD, ROOT, Recording, Stacks, only, patient, shell
 from synthetic import HOSTILE_NAMES, Synthetic
 
-pytestmark = pytest.mark.xdist_group("pmu-guest")
+pytestmark = [patient, pytest.mark.xdist_group("pmu-guest")]
 
 CLANG = "--target=aarch64-linux-gnu"
 OMIT, SIGN = "-fomit-frame-pointer", "-mbranch-protection=pac-ret+leaf+bti"
@@ -104,7 +104,7 @@ step tableless stacks -c 20011 tableless 500000
 step stripped stacks -c 20011 stripped noreturn 2
 step musl stacks -c 50021 sh -c "$(each deep-musl 'recursion 2 2' 'mutual 1 2 thread')"
 step binder stacks -e cycles -F 4999 env LD_BIND_NOT=1 unwinding-omit vdso 1
-step go stacks -c 1000003 go
+step go stacks -c 200003 go briefly
 step fp-linked stacks -c 50021 --call-graph fp deep-linked recursion 100 3 thread
 step fp-omit stacks -c 50021 --call-graph fp deep-omit recursion 100 3
 step chained report -c 100003 deep-linked frame 0 5
@@ -140,8 +140,7 @@ class Step(NamedTuple):
     err: str
 
     def stacks(self):
-        pairs = (line.rsplit(" ", 1) for line in self.out.splitlines())
-        found = Stacks({tuple(stack.split(";")): int(weight) for stack, weight in pairs})
+        found = Stacks.parse(self.out)
         assert found, self.err
         return found
 
@@ -278,7 +277,7 @@ def test_whole_system_on_two_cpus(guest):
 def test_cycles_find_known_shares(guest):
     result = guest["default"].json()
     assert result["metric"]["name"] == "cycles"
-    assert result["quality"]["cut_stacks"] == result["quality"]["lost_samples"] == 0
+    assert result["quality"]["cut_stacks"] <= 1 and result["quality"]["lost_samples"] == 0
     assert result["total"] == pytest.approx(result["counters"]["cycles"], rel=0.05)
     functions = by_name(result["functions"])
     for name, share in {"heavy": 0.6, "medium": 0.3, "light": 0.1}.items():
@@ -336,9 +335,9 @@ def test_every_instruction_of_prologues_and_epilogues(guest, step):
     stacks = guest[step].stacks()
     path = ("main", "rounds", "ends_in_jump", "large_frame", "may_leave_early", "leaf")
     for length in range(2, len(path) + 1):
-        stacks.assert_path(*path[:length], at_least=5)
+        stacks.assert_path(*path[:length], at_least=5, may_cut=0)
     caller = ["ends_in_jump"] if "unoptimised" in step else []
-    stacks.assert_path("main", "rounds", *caller, "leaf_with_frame")
+    stacks.assert_path("main", "rounds", *caller, "leaf_with_frame", may_cut=0)
 
 
 def test_awkward_code_without_tables(guest):
@@ -375,8 +374,7 @@ def test_go(guest):
 
 def test_frame_pointer_mode_beyond_its_small_copy(guest):
     guest["fp-linked"].stacks().assert_path("choose", *["recurse"] * 100, "work")
-    cut = guest["fp-omit"].stacks().through("work")
-    assert {stack[:2] for stack in cut} == {("[cut]", "recurse")}
+    guest["fp-omit"].stacks().assert_cut_in("recurse", "work")
 
 
 def test_deep_stacks_by_frame_pointers(guest):

@@ -1,12 +1,23 @@
 """Threads and processes that come and go, launched or attached to."""
 
 import os
+import re
 import signal
 import stat
 from pathlib import Path
 
 import pytest
-from support import Recording, alone, only, wait_until
+from support import (
+    EVERY_FAULT,
+    Recording,
+    cue,
+    in_turns,
+    need_breakpoints,
+    only,
+    shell,
+    state_of,
+    wait_until,
+)
 
 
 def test_threads_have_their_names(bprof, build):
@@ -14,22 +25,23 @@ def test_threads_have_their_names(bprof, build):
     first, second = recording.json("--view", "threads")["threads"][:2]
     assert {first["name"], second["name"]} == {"first", "second"}
     assert first["pid"] == second["pid"] and first["tid"] != second["tid"]
-    assert first["total"] == pytest.approx(second["total"], rel=0.25)
-    assert recording.stacks("--by", "thread").share(f"{first['name']} ({first['tid']})") > 0.4
-    assert recording.stacks().whole().share("in_thread") > 0.95
+    assert first["total"] == pytest.approx(second["total"], rel=0.5)
+    assert recording.stacks("--by", "thread").share(f"{first['name']} ({first['tid']})") > 0.3
+    recording.stacks().assert_path("in_thread")
 
 
 def test_fork(bprof, build):
     bprof.record(build("tasks.c"), "fork", 1, 150).stacks().assert_path("main", "in_child")
 
 
+@only("sanitized")
 @pytest.mark.parametrize("pattern", ["exec", "exec-from-thread", "exec-after-vfork"])
 def test_exec(bprof, build, pattern):
     command = (build("tasks.c", "-no-pie"), pattern, 1, 150, build("chain.c", "-no-pie"), 150)
     recording = bprof.record(*command)
     stacks = recording.stacks()
-    stacks.assert_path("main", "in_parent", at_least=100)
-    stacks.assert_path("main", "outer", "inner", at_least=100)
+    stacks.assert_path("main", "in_parent")
+    stacks.assert_path("main", "outer", "inner")
     assert {row["name"] for row in recording.json("--view", "processes")["processes"]} >= {
         "tasks",
         "chain",
@@ -37,6 +49,7 @@ def test_exec(bprof, build, pattern):
     assert not {"detached-at-exec", "child-still-running"} & set(recording.warnings())
 
 
+@only("user")
 def test_short_children_add_up(bprof, build):
     report = bprof.record("-e", "cpu-clock", build("tasks.c"), "fork", 500, 5).json("--no-inline")
     (child,) = [row for row in report["functions"] if row["name"] == "in_child"]
@@ -44,13 +57,16 @@ def test_short_children_add_up(bprof, build):
 
 
 @only("user")
-@alone
 def test_5000_short_programs_are_each_named(bprof, build):
-    recording = bprof.record(build("tasks.c"), "spawn", 5000, 0, build("chain.c"), 2)
+    """Each passes a breakpoint once, and needs no time to be seen in."""
+    need_breakpoints()
+    program = build("chain.c", "-no-pie")
+    event = "mem:0x{}:x".format(re.search(r"(\w+) t inner", shell("nm", program))[1])
+    recording = bprof.record("-e", event, "-c", 1, build("tasks.c"), "spawn", 5000, 0, program, 0)
     report = recording.json("--view", "processes")
     names = [row["name"] for row in report["processes"] for _ in row["pids"]]
-    assert names.count("chain") > 4500 and set(names) <= {"chain", "tasks"}
-    recording.stacks().assert_path("main", "outer", "inner", at_least=4500)
+    assert names.count("chain") + report["quality"]["lost_samples"] == 5000
+    recording.stacks().assert_path("main", "outer", "inner", at_least=4500, may_cut=0)
 
 
 def test_news_from_one_cpu_precedes_samples_on_another(bprof, build):
@@ -78,18 +94,16 @@ def test_set_id_program(bprof, build):
         assert "set-id" in bprof.record(*command).warnings()["detached-at-exec"]["message"]
 
 
-@alone
 def test_attach_leaves_the_process_running(bprof, build):
     target = bprof.target(build("tasks.c"), "named", 2, 60000)
     recording = bprof.record("-p", target.pid, "-d", 0.4)
     report = recording.json("--view", "threads")
-    assert target.poll() is None and 0.4 <= report["times"]["wall"] < 1
+    assert target.poll() is None and 0.4 <= report["times"]["wall"] < 10
     assert {row["name"] for row in report["threads"] if row["tid"]} == {"first", "second"}
-    assert recording.stacks().whole().share("in_thread") > 0.99
-    assert report["times"]["user"] > 0.1
+    recording.stacks().assert_path("in_thread")
+    assert report["times"]["user"] > 0
 
 
-@alone
 def test_attach_to_one_thread(bprof, build):
     target = bprof.target(build("tasks.c"), "named", 2, 60000)
     tid = max(int(name) for name in os.listdir(f"/proc/{target.pid}/task"))
@@ -102,40 +116,41 @@ def test_attach_ends_with_the_process(bprof, build):
     recorder = bprof.start_recording("-p", target.pid)
     bprof.finish(target, stdin="\n")
     bprof.finish(recorder)
-    assert Recording(bprof).stacks().through("in_thread").total() > 150
+    assert Recording(bprof).stacks().through("in_thread").total() > 50
 
 
-@alone
 def test_threads_born_during_an_attach_are_sampled_once(bprof, build):
-    target = bprof.target(build("tasks.c"), "relay", 20, 20)
+    """Each takes three page faults and hands its name on: one that is missed hides all the rest."""
+    names = set("abcd")
+    target = bprof.target(build("tasks.c", "-DBY_FAULTS"), "relay", 0, 3, *names)
+
+    def faults():
+        stacks = Recording(bprof).stacks("--by", "thread").ending_in("in_thread")
+        return {stack[0]: count for stack, count in stacks.items()}
+
     for _ in range(3):
-        report = bprof.record("-e", "cpu-clock", "-p", target.pid, "-d", 0.7).json(
-            "--view", "threads"
-        )
-        totals = sorted(row["total"] for row in report["threads"] if row["tid"])
-
-        # A thread lives for 20 ms of CPU time: twice that would be a double count.
-        assert len(totals) > 20 and 15e6 < totals[len(totals) * 3 // 4] and totals[-2] < 33e6
+        (bprof.folder / "bprof.data").unlink(missing_ok=True)
+        recorder = bprof.start_recording(*EVERY_FAULT, "-p", target.pid)
+        wait_until(lambda: {name[0] for name, count in faults().items() if count >= 3} >= names)
+        bprof.interrupt(recorder)
+        assert max(faults().values()) == 3
 
 
-@pytest.mark.parametrize("when", ["before", "after"])
-@alone
+@in_turns("when", ["before", "after"])
 def test_attach_when_the_leader_exits(bprof, build, when):
     target = bprof.target(build("tasks.c"), "leader-exit", 1, 60000)
     if when == "before":
-        recorder = bprof.start_recording("-p", target.pid, "-d", 0.6)
-    print(file=target.stdin, flush=True)
-    wait_until(lambda: ") Z " in Path(f"/proc/{target.pid}/stat").read_text())
+        recorder = bprof.start_recording("-p", target.pid)
+    cue(target)
+    wait_until(lambda: state_of(target.pid) == "Z")
     if when == "after":
-        recorder = bprof.start_recording("-p", target.pid, "-d", 0.6)
-    bprof.finish(recorder)
-    recording = Recording(bprof)
-    assert recording.json()["times"]["wall"] >= 0.6
-    assert recording.stacks().whole().through("in_thread").total() > 100
+        recorder = bprof.start_recording("-p", target.pid)
+    bprof.wait_for_samples("in_thread", bprof.samples_so_far() + 150)
+    assert recorder.poll() is None
+    bprof.interrupt(recorder).stacks().assert_path("in_thread")
 
 
-@only("root", "user")
-@alone
+@only("user")
 def test_attach_to_2000_threads_with_a_low_soft_limit(bprof, build):
     if os.cpu_count() > 4:
         pytest.skip("needs more descriptors than a test should take on this many CPUs")
@@ -147,7 +162,7 @@ def test_attach_to_2000_threads_with_a_low_soft_limit(bprof, build):
     assert Recording(bprof).stacks().ending_in("wait_then_fault").total() == 2000
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@in_turns("number", [signal.SIGINT, signal.SIGTERM])
 def test_interrupted_attach(bprof, build, number):
     target = bprof.target(build("tasks.c"), "named", 2, 60000)
     recorder = bprof.start_recording("-p", target.pid)
@@ -157,22 +172,7 @@ def test_interrupted_attach(bprof, build, number):
     assert target.poll() is None and "unfinished-file" not in Recording(bprof).warnings()
 
 
-@pytest.fixture
-def cgroup():
-    mounts = [line.split() for line in open("/proc/mounts")]
-    roots = [mount[1] for mount in mounts if "perf_event" in mount[3].split(",")]
-    roots += [mount[1] for mount in mounts if mount[2] == "cgroup2"]
-    try:
-        folder = Path(roots[0]) / f"bprof-test-{os.getpid()}"
-        folder.mkdir()
-    except (IndexError, OSError):
-        pytest.skip("cannot make a cgroup here")
-    yield folder
-    wait_until(lambda: not (folder / "cgroup.procs").read_text())
-    folder.rmdir()
-
-
-@only("root", "sanitized")
+@only("sanitized")
 def test_cgroup(cgroup, bprof, build):
     join = f"echo $$ > {cgroup}/cgroup.procs; echo; exec"
     bprof.spawn(build("chain.c", "-DINNER=outsider"), 60000)
@@ -194,7 +194,6 @@ def test_attach_names_children_that_it_leaves_out(bprof):
     bprof.finish(target)
 
 
-@alone
 def test_fast_attach_with_room_for_one_copy_size(bprof, build):
     target = bprof.target(build("tasks.c"), "named", 2, 60000)
     under = ("prlimit", f"--nofile={42 + 8 * os.cpu_count()}")

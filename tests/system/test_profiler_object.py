@@ -8,8 +8,7 @@ from collections import Counter
 
 import pytest
 from library import linked, play, recorder_of, start
-from support import Recording, Stacks, only
-from test_launching import PERF_EVENT_OPEN
+from support import PERF_EVENT_OPEN, Recording, Stacks, only
 
 FORMATS = ("folded", "svg", "html", "pprof", "speedscope", "firefox", "callgrind", "d3", "json")
 
@@ -24,8 +23,7 @@ def analyses_in(done):
 
 
 def read_folded(path):
-    pairs = (line.rsplit(" ", 1) for line in path.read_text().splitlines())
-    return Stacks({tuple(stack.split(";")): int(weight) for stack, weight in pairs})
+    return Stacks.parse(path.read_text())
 
 
 def stacks_of_tree(node, path=()):

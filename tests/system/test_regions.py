@@ -8,8 +8,7 @@ import signal
 
 import pytest
 from library import RESULT_FILES, files_in, linked, play, recorder_of, results, start, subfolders_of
-from support import BUILD, ROOT, need, only
-from test_launching import PERF_EVENT_OPEN
+from support import BUILD, PERF_EVENT_OPEN, ROOT, need, only
 
 WORKS = ("inside", "outside", "nested", "other")
 FLOOD = 200_000  # regions; several times what a ring holds

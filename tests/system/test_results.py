@@ -3,8 +3,10 @@
 import gzip
 import json
 
-from support import Recording, only
+from support import Recording, only, patient
 from synthetic import Synthetic, random_profile
+
+pytestmark = patient
 
 EXPORTS = {
     "flamegraph.svg": "svg",

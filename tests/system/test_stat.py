@@ -10,10 +10,8 @@ import statistics
 import subprocess
 
 import pytest
-import test_processes
 from support import need, need_breakpoints, only, shell
 
-cgroup = test_processes.cgroup
 WITH_TRACEFS = ["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; "$@"', "-"]
 
 

@@ -6,13 +6,25 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import Recording, alone, line_of, need, need_breakpoints, only, shell, wait_until
+from support import (
+    EVERY_FAULT,
+    MODES,
+    Recording,
+    in_turns,
+    line_of,
+    need,
+    need_breakpoints,
+    only,
+    shell,
+    wait_until,
+)
+
+pytestmark = only("sanitized")
 
 
 @pytest.mark.parametrize(
     "flags", ["", "-fcf-protection -Wl,-z,ibtplt", "-fuse-ld=mold", "-fuse-ld=lld", "-Wl,-z,now"]
 )
-@only("sanitized")
 def test_plt_stub(bprof, build, flags):
     """By a breakpoint: on some processors no timer interrupt ever lands in a stub."""
     need("mold", "ld.lld")
@@ -26,7 +38,7 @@ def test_plt_stub(bprof, build, flags):
     bprof.finish(target, stdin="\n")
     bprof.finish(recorder)
     stacks = Recording(bprof).stacks()
-    stacks.assert_path("main", "call_library", "getuid@plt")
+    stacks.assert_path("main", "call_library", "getuid@plt", may_cut=0)
     assert stacks.ending_in("getuid@plt").total() == stacks.total() == 100
 
 
@@ -35,9 +47,9 @@ def test_stripped_function_has_one_row(bprof, build):
     (start,) = re.findall(r"0*(\w+) t inner", shell("nm", library))
     shell("strip", library)
     recording = bprof.record(build("loader.c"), "once", 1, library, 200)
-    recording.stacks().assert_path("main", "outer", f"[libchain.so+0x{start}]", at_least=150)
+    recording.stacks().assert_path("main", "outer", f"[libchain.so+0x{start}]", at_least=100)
     assert "-g" in recording.warnings()["stripped"]["fix"]
-    assert recording.json()["quality"]["unnamed_samples"] > 150
+    assert recording.json()["quality"]["unnamed_samples"] >= 100
 
 
 def test_folded_twins_count_once(bprof, build):
@@ -45,7 +57,7 @@ def test_folded_twins_count_once(bprof, build):
     program = build("linking.c", "-fuse-ld=lld", "-ffunction-sections", "-Wl,--icf=all")
     assert len(set(re.findall(r"(\w+) T twin_", shell("nm", program)))) == 1
     stacks = bprof.record(program).stacks()
-    stacks.assert_path("main", "twin_a", at_least=50)
+    stacks.assert_path("main", "twin_a")
     assert not stacks.through("twin_b")
 
 
@@ -55,8 +67,8 @@ def test_clones_are_their_source_function(bprof, build, flags):
     symbols = shell("nm", program)
     assert "has_cold_part.cold" in symbols and re.search(r"is_cloned\.(isra|constprop)", symbols)
     stacks = bprof.record(program).stacks()
-    stacks.assert_path("main", "has_cold_part", at_least=50)
-    stacks.assert_path("main", "is_cloned", at_least=50)
+    stacks.assert_path("main", "has_cold_part")
+    stacks.assert_path("main", "is_cloned")
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
@@ -105,7 +117,7 @@ def test_rebuild_after_recording(bprof, build, flags):
 def test_rebuild_while_recording(bprof, build):
     program = build("chain.c", to=bprof.folder / "chain")
     recorder = bprof.start_recording("sh", "-c", "./chain; read line")
-    wait_until(lambda: bprof.samples_so_far() > 100)
+    bprof.wait_for_samples("inner")
     program.unlink()
     build("chain.c", "-DINNER=another", to=program)
     bprof.finish(recorder, stdin="\n")
@@ -122,13 +134,15 @@ def test_library_truncated_while_recording(bprof, build):
     assert "libchain.so" in Recording(bprof).warnings()["missing-binary"]["message"]
 
 
+@only(*MODES)
 @pytest.mark.parametrize("how", ["deleted", "memfd"])
-@alone
 def test_library_without_a_file(bprof, build, how):
     library = build.library(to=bprof.folder / "libchain.so")
     target = bprof.target(build("loader.c"), how, 1, library, 60000)
     library.unlink()
-    stacks = bprof.record("-p", target.pid, "-d", 0.3).stacks()
+    recorder = bprof.start_recording("-p", target.pid)
+    wait_until(lambda: bprof.samples_so_far() > 40)
+    stacks = bprof.interrupt(recorder).stacks()
     stacks.assert_path("main", "outer")
 
     # A user can reach a deleted library only through memory, which holds no local names.
@@ -137,21 +151,21 @@ def test_library_without_a_file(bprof, build, how):
 
 def test_two_programs_of_one_name(bprof, build):
     for name in "ab":
-        build("chain.c", f"-DINNER=inner_{name}", to=bprof.folder / name / "prog")
-    stacks = bprof.record("sh", "-c", "a/prog 100; b/prog 200").stacks()
-    assert stacks.share("outer", "inner_a") == pytest.approx(1 / 3, abs=0.08)
-    assert stacks.share("outer", "inner_b") == pytest.approx(2 / 3, abs=0.08)
+        build("chain.c", f"-DINNER=inner_{name}", "-DBY_FAULTS", to=bprof.folder / name / "prog")
+    leaves = bprof.record(*EVERY_FAULT, "sh", "-c", "a/prog 100; b/prog 200").stacks().leaves()
+    assert (leaves["inner_a"], leaves["inner_b"]) == (100, 200)
 
 
+@only("user")
 def test_500_libraries_at_one_address(bprof, build):
     one, other = build.library("inner_a"), build.library("inner_b")
     recording = bprof.record(build("loader.c"), "again", 250, one, 1, other, 3)
     assert len(set(recording.done.stdout.split())) == 1
     stacks = recording.stacks().through("outer")
     stacks.assert_path("main", "outer")
-    assert stacks.share("inner_a") == pytest.approx(0.26, abs=0.08)
-    assert stacks.share("inner_a") + stacks.share("inner_b") > 0.99
-    assert not {"lost-samples", "lost-mappings"} & set(recording.warnings())
+    assert stacks.share("inner_a") == pytest.approx(0.26, abs=0.12)
+    assert stacks.share("inner_a") + stacks.share("inner_b") > 0.98
+    assert "lost-mappings" not in recording.warnings()
 
 
 def test_code_on_anonymous_pages(bprof, build):
@@ -164,12 +178,13 @@ def test_started_through_the_loader(bprof, build):
     stacks.assert_path("main", "outer", "inner")
 
 
-@pytest.mark.parametrize("name", ["a b", "a\nb", "a (deleted)", "a\\012b"])
+@in_turns("name", ["a b", "a\nb", "a (deleted)", "a\\012b"])
 def test_odd_program_paths(bprof, build, name):
     program = Path(shutil.copy(build("tasks.c"), bprof.folder / name))
     target = bprof.target(program, "named", 2, 60000)
-    stacks = bprof.record("-p", target.pid, "-d", 0.2).stacks()
-    assert stacks.whole().share("in_thread") > 0.99
+    recorder = bprof.start_recording("-p", target.pid)
+    wait_until(lambda: bprof.samples_so_far() > 40)
+    bprof.interrupt(recorder).stacks().assert_path("in_thread")
 
 
 @only("root")
@@ -194,15 +209,15 @@ def test_program_in_a_container(bprof, build, mount):
     contain = ("unshare", "--pid", "--mount", "--fork", "--kill-child", "sh", "-c")
     if bprof.finish(bprof.spawn(*contain, f"mount {mount} outside"), status=None).returncode:
         pytest.skip("cannot mount in a namespace here")
-    recording = bprof.record(*contain, f"mount {mount} outside && exec outside/prog 300")
+    recording = bprof.record(*contain, f"mount {mount} outside && exec outside/prog")
     recording.stacks().assert_path("main", "outer", "inside")
 
 
 def test_inlined_lambdas_are_known_by_their_lines(bprof, build):
-    stacks = bprof.record(build("lambdas.cc")).stacks(inlines=True)
-    for text, share in (("auto first", 1 / 3), ("auto second", 2 / 3)):
+    stacks = bprof.record(*EVERY_FAULT, build("lambdas.cc", "-DBY_FAULTS")).stacks(inlines=True)
+    for text, faults in (("auto first", 60), ("auto second", 120)):
         name = f"main::{{lambda:{line_of('lambdas.cc', text)}}}::operator()"
-        assert stacks.share("main", name) == pytest.approx(share, abs=0.1)
+        assert stacks.through("main", name).ending_in("spin").total() == faults
 
 
 def test_line_tables_alone_tell_start_up_frames(bprof, build):

@@ -8,9 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from support import Recording, Stacks, line_of, need, only, wait_until
-from test_deep_stacks import BPF_CALL, need_bpf
-from test_processes import cgroup  # noqa: F401
+from support import (
+    BPF_CALL,
+    Recording,
+    Stacks,
+    cue,
+    line_of,
+    need,
+    need_bpf,
+    only,
+    state_of,
+    stop,
+    wait_until,
+)
 
 MS = 1_000_000
 SLACK = 15 * MS  # a hypervisor can take this much from a thread, unknown to its clocks
@@ -44,13 +54,6 @@ def assert_lifetimes(recording, *measured):
     for phase in measured:
         total = sum(row["total"] for row in report["threads"] if row["tid"] == phase.tid)
         assert 0.99 * phase.elapsed <= total <= 1.001e9 * report["times"]["wall"]
-
-
-def has_ended(tid):
-    try:
-        return ") Z " in Path(f"/proc/{tid}/stat").read_text()
-    except OSError:
-        return True
 
 
 def unplaced(stacks):
@@ -154,11 +157,10 @@ def test_with_bpf_the_shortest_waits_have_a_reason_and_without_it_a_length(bprof
 def test_time_whose_records_were_lost_is_called_so(bprof, build):
     process = bprof.start("record", "--wall", build("waits.c"), "echo", 100000, "later")
     assert process.stdout.readline() == "ready\n"
-    process.send_signal(signal.SIGSTOP)
-    process.stdin.write("\n")
-    process.stdin.flush()
+    stop(process.pid)
+    cue(process)
     echo = phases(process.stdout.readline())["echo"]
-    wait_until(lambda: has_ended(echo.tid))
+    wait_until(lambda: state_of(echo.tid) == "Z")
     process.send_signal(signal.SIGCONT)
     bprof.finish(process)
     recording = Recording(bprof)
@@ -186,8 +188,7 @@ def test_a_thread_stopped_in_a_call_is_not_waiting_for_that(bprof):
     target = bprof.target("sh", "-c", "echo; exec sleep 60")
     stat = Path(f"/proc/{target.pid}/stat")
     wait_until(lambda: "(sleep) S " in stat.read_text())
-    target.send_signal(signal.SIGSTOP)
-    wait_until(lambda: ") T " in stat.read_text())
+    stop(target.pid)
     report = bprof.record("--wall", "-p", target.pid, "-d", 0.05).json()
     target.kill()
     assert report["waits"]["states"]["other"] == report["total"] > 0
@@ -256,7 +257,7 @@ def test_pid_namespaces(bprof, build, inside):
 
 
 @only("root")
-def test_a_cgroup(cgroup, bprof, build):  # noqa: F811
+def test_a_cgroup(cgroup, bprof, build):
     join = f"echo $$ > {cgroup}/cgroup.procs; exec {build('waits.c')}"
     bprof.target("sh", "-c", f"{join} asleep")
     recording = bprof.record("--wall", "--cgroup", cgroup, "sh", "-c", f"{join} split 20 10000 0")

@@ -9,11 +9,10 @@ __attribute__((noinline)) void in_c(long steps)
 }
 */
 import "C"
-import "time"
 
 //go:noinline
 func outer() {
-	for start := time.Now(); time.Since(start) < 300*time.Millisecond; {
+	for round := 0; round < 200; round++ {
 		C.in_c(3000000)
 	}
 }

@@ -1,7 +1,7 @@
-// Time in a goroutine's own code.
+// Time in a goroutine's own code: a fifth of a second or so, or less with any argument.
 package main
 
-import "time"
+import "os"
 
 var sink uint64
 
@@ -17,12 +17,16 @@ func inner() {
 }
 
 //go:noinline
-func outer() {
-	for start := time.Now(); time.Since(start) < 300*time.Millisecond; {
+func outer(rounds int) {
+	for ; rounds > 0; rounds-- {
 		inner()
 	}
 }
 
 func main() {
-	outer()
+	if len(os.Args) > 1 {
+		outer(10)
+	} else {
+		outer(500)
+	}
 }
