@@ -28,13 +28,13 @@ static inline __attribute__((always_inline)) void count_to(long steps)
 /* For counts that are exact: a page fault stands for each millisecond. */
 static inline __attribute__((always_inline)) void spin(long faults)
 {
-	volatile char *page = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *page = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	for (; faults; faults--) {
-		*page = 1;
-		madvise((void *)page, 1, MADV_DONTNEED);
+		*(volatile char *)page = 1;
+		madvise(page, 1, MADV_DONTNEED);
 	}
-	munmap((void *)page, 1);
+	munmap(page, 1);
 }
 #else
 static inline __attribute__((always_inline)) void spin(long milliseconds)
