@@ -74,6 +74,12 @@ static struct error *fill(struct listing *listing)
 	const char *name = profile_text(listing->profile, listing->function.name);
 	const char *fix = "build it with debug information, or name that with --debug-dir";
 
+	if (listing->profile->modules.items[listing->function.module].kind == MODULE_ANONYMOUS)
+		return error_with_fix(
+			ENOENT,
+			"see its callees with bprof report --view tree --focus NAME; for "
+			"lines, record with a jitdump, as of node --perf-prof",
+			"%s was made at run time, and its runtime gave no lines", name);
 	if (error_ignore(list_machine_code(listing)))
 		return error_with_fix(ENOENT, fix,
 				      "there are neither lines nor machine code for %s", name);
