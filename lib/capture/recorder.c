@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sys/epoll.h>
 
 enum { ALERT_TIME = 150 * MILLISECOND };
 
@@ -15,6 +16,19 @@ static void *load_stack_copier(void *context)
 
 	error_free(stack_copier_open(&recorder->copier));
 	recorder->kernel_lookup = kernel_lookup_open();
+	return NULL;
+}
+
+static struct error *use_copier(struct recorder *recorder)
+{
+	struct stack_copier *copier = recorder->copier;
+
+	if (epoll_ctl(recorder->sampler.rings.poll_fd, EPOLL_CTL_ADD, stack_copier_poll_fd(copier),
+		      &(struct epoll_event){ .events = EPOLLIN }) < 0)
+		return error_from_errno("cannot watch the BPF ring");
+	sampler_use_copier(&recorder->sampler, stack_copier_program(copier));
+	stack_copier_begin_at(copier, sampler_least_copy(&recorder->sampler));
+	recorder->ingest.walker.copier = copier;
 	return NULL;
 }
 
@@ -33,11 +47,8 @@ static struct error *open_sampler_and_copier(struct recorder *recorder,
 	if (is_loading)
 		pthread_join(loader, NULL);
 	ingest->walker.has_companions = sampler->sampling.companions;
-	if (!error && recorder->copier) {
-		sampler->bpf_program = stack_copier_program(
-			recorder->copier, pace_copy_size(sampler->pace.first_step));
-		ingest->walker.copier = recorder->copier;
-	}
+	if (!error && recorder->copier)
+		error = use_copier(recorder);
 	if (!error && recorder->kernel_lookup) {
 		ingest->binaries.name_kernel_address = kernel_lookup_name;
 		ingest->binaries.kernel_context = recorder->kernel_lookup;
@@ -164,6 +175,14 @@ static void meet_stranger(struct recorder *recorder, const struct record *record
 		recorder_survey(recorder, (pid_t)pid);
 }
 
+static void note_mapping(struct recorder *recorder, const struct record *record)
+{
+	recorder->last_mapping = record->time;
+
+	/* At the exec itself, it is not there yet. */
+	survey_command_line(&recorder->ingest.tasks, record->pid);
+}
+
 static void take_in(struct recorder *recorder, struct cursor bytes, const struct record *record)
 {
 	bool is_raw = profile_run(&recorder->profile)->traits & RUN_RAW;
@@ -180,8 +199,8 @@ static void take_in(struct recorder *recorder, struct cursor bytes, const struct
 		recorder->samples += is_raw || recorder->profile.samples.count > known_samples;
 	else if (record->type == PERF_RECORD_FORK && recorder->on_fork)
 		recorder->on_fork(recorder->fork_context, record);
-	else if (record->type == PERF_RECORD_MMAP2) /* at the exec itself, it is not there yet */
-		survey_command_line(&recorder->ingest.tasks, record->pid);
+	else if (record->type == PERF_RECORD_MMAP2)
+		note_mapping(recorder, record);
 	else if (record->type == PERF_RECORD_EXIT)
 		check_exit(recorder, record);
 	else if (record->type == PERF_RECORD_LOST)
@@ -252,9 +271,35 @@ static void tend_sources(struct recorder *recorder, uint64_t drained_until)
 	}
 }
 
+/*
+ * The kernel's own copy is the better one where no stack's end is known, or where many samples
+ * crowd the copier's ring. A few with huge frames would do that with any copy.
+ */
+static bool is_overworked(struct copier_load load, uint64_t samples)
+{
+	enum { MOST_BLIND_PAGES = 1024, MANY_SAMPLES = 64 };
+
+	return load.blind_pages > MOST_BLIND_PAGES || (load.fill > 0.5 && samples > MANY_SAMPLES);
+}
+
+/* After a drain that took this many samples. */
+static void adapt_copies(struct recorder *recorder, double fill, uint64_t samples,
+			 uint64_t drained_until)
+{
+	size_t needed = recorder->ingest.walker.deepest;
+
+	if (recorder->copier &&
+	    is_overworked(stack_copier_release(recorder->copier, drained_until), samples) &&
+	    recorder->sampler.pace.is_lean)
+		needed = SIZE_MAX;
+	sampler_adapt(&recorder->sampler, fill, needed, sys_now());
+	if (recorder->copier)
+		stack_copier_begin_at(recorder->copier, sampler_least_copy(&recorder->sampler));
+}
+
 void recorder_drain(struct recorder *recorder)
 {
-	uint64_t began = sys_now();
+	uint64_t began = sys_now(), earlier_samples = recorder->samples;
 
 	recorder->ingest.walker.deepest =
 		profile_run(&recorder->profile)->traits & RUN_RAW ? SIZE_MAX : 0;
@@ -268,14 +313,11 @@ void recorder_drain(struct recorder *recorder)
 	tend_sources(recorder, began);
 	jit_watch(&recorder->ingest.jit, now);
 	marks_catch_up(recorder->marks, began);
-	if (recorder->copier)
-		recorder->copier_is_busy = stack_copier_release(recorder->copier, began) > 0.1;
+	adapt_copies(recorder, fill.samples, recorder->samples - earlier_samples, began);
 
 	/* New programs and threads bring files to catch before they go, and maybe deep stacks. */
-	if (fill.news > 0 || recorder->ingest.walker.completion.look_time ||
-	    recorder->copier_is_busy)
+	if (fill.news > 0 || recorder->ingest.walker.completion.look_time)
 		recorder->alert_until = now + ALERT_TIME;
-	sampler_adapt(&recorder->sampler, fill.samples, recorder->ingest.walker.deepest, now);
 	if (fill.news > 0.95) {
 		recorder->may_have_lost_news = true;
 		profile_warn(&recorder->profile, "lost-mappings", "raise ulimit -l",
@@ -289,18 +331,35 @@ void recorder_drain(struct recorder *recorder)
 	}
 }
 
+/* Whether nothing but samples is of interest, so that the copier's calls can be relied on. */
+static bool is_on_call(const struct recorder *recorder)
+{
+	vec_each(source, &recorder->sources)
+		if ((*source)->advance || (*source)->tend)
+			return false;
+	return recorder->sampler.pace.is_lean && recorder->sampler.is_on && recorder->writer &&
+	       !recorder->ingest.jit.watched.count &&
+	       !(recorder->marks && recorder->marks->sources.readers.count);
+}
+
 /* Each waking finds the caches cold, which costs more than the samples do. */
 static uint64_t own_patience(const struct recorder *recorder)
 {
-	enum { CALM = 40 * MILLISECOND, ALERT = 5 * MILLISECOND, BUSY = 2 * MILLISECOND };
-	uint64_t look_time = recorder->ingest.walker.completion.look_time;
+	/* The long ones are a little more than a busy CPU takes to fill a quarter of its ring. */
+	enum {
+		ON_CALL = 140 * MILLISECOND,
+		CALM = 40 * MILLISECOND,
+		ALERT = 5 * MILLISECOND,
+		BUSY = 2 * MILLISECOND,
+	};
+	uint64_t look_time = recorder->ingest.walker.completion.look_time, now = sys_now();
 
 	/* Guessing callers takes several looks at a thread, and the sooner the better. */
 	if (look_time)
 		return MIN(MAX(10 * look_time, BUSY), ALERT);
-	if (recorder->copier_is_busy)
-		return BUSY;
-	return sys_now() < recorder->alert_until ? ALERT : CALM;
+	if (is_on_call(recorder))
+		return now < recorder->last_mapping + 2 * ALERT ? ALERT : ON_CALL;
+	return now < recorder->alert_until ? ALERT : CALM;
 }
 
 uint64_t recorder_patience(const struct recorder *recorder)

@@ -21,11 +21,11 @@ struct recorder {
 	struct marks *marks; /* or NULL; may be set before recorder_open */
 	struct stack_copier *copier;
 	struct kernel_lookup *kernel_lookup; /* NULL without BPF */
-	bool copier_is_busy;
 	struct store_writer *writer;
 	struct error *write_failure; /* from then on nothing more is written */
 	uint64_t samples;
 	uint64_t alert_until;
+	uint64_t last_mapping; /* its time */
 	uint64_t next_rescan;
 	bool may_have_lost_news;
 

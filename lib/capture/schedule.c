@@ -208,7 +208,10 @@ bool capture_step(struct capture *capture)
 	if (recorder->write_failure || keep_schedule(capture, sys_now()))
 		return false;
 
-	uint64_t now = sys_now(), left = deadline(capture) - MIN(now, deadline(capture));
+	uint64_t due = capture->phase == PHASE_SAMPLING
+			       ? MIN(deadline(capture), capture->next_flush)
+			       : deadline(capture);
+	uint64_t now = sys_now(), left = due - MIN(now, due);
 
 	poll(watched, COUNT_OF(watched),
 	     (int)(MIN(left + MILLISECOND, recorder_patience(recorder)) / MILLISECOND));

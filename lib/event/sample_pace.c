@@ -47,8 +47,15 @@ struct pace pace_begin(struct demand demand, size_t ring_size, size_t cpus)
 			      .calm_needed = SECOND / 4 };
 }
 
+void pace_go_lean(struct pace *pace)
+{
+	pace->is_lean = !pace->is_fast && pace->step == 0 && pace->last_step > 0;
+	pace->step += pace->is_lean;
+}
+
 void pace_fix(struct pace *pace, bool next)
 {
+	pace->is_lean = false;
 	pace->first_step = MIN(MAX(pace->first_step + next, pace->opening_step), pace->last_step);
 	pace->step = pace->last_step = pace->first_step;
 }
@@ -71,6 +78,8 @@ static uint32_t choose_step(struct pace *pace, double fill, size_t needed, uint6
 		pace->pressed_until = now + pace->calm_needed;
 		return fill > 0.9 ? pace->last_step : step + 1;
 	}
+	if (pace->is_lean)
+		return needed == SIZE_MAX ? pace->first_step : step;
 	if (step > pace->first_step && needed > copy_sizes[step] && fill < 0.4 &&
 	    now > pace->pressed_until) {
 		pace->calm_needed = MIN(2 * pace->calm_needed, 60 * SECOND);
@@ -83,7 +92,9 @@ void pace_adapt(struct pace *pace, double fill, size_t needed, uint64_t now)
 {
 	uint32_t step = choose_step(pace, fill, needed, now);
 
-	if (step != pace->step)
-		pace->shallow_since = now;
+	if (step == pace->step)
+		return;
+	pace->shallow_since = now;
+	pace->is_lean = false;
 	pace->step = step;
 }

@@ -20,6 +20,7 @@ struct pace {
 	uint32_t opening_step; /* the first at which a new thread's samples do not crowd the ring */
 	uint32_t step;
 	bool is_fast;
+	bool is_lean; /* see pace_go_lean */
 	uint64_t shallow_since;
 	uint64_t pressed_until; /* no larger copies before this; 0 if there never was a need */
 	uint64_t calm_needed;	/* doubles at each change of mind, so that they become rare */
@@ -32,6 +33,12 @@ uint32_t pace_copy_size(uint32_t step);
 size_t pace_ring_size(struct demand demand);
 
 struct pace pace_begin(struct demand demand, size_t ring_size, size_t cpus);
+
+/*
+ * Where something else copies the rest of a deeper stack: take the second size, until a stack does
+ * not fit after all. Does nothing if there is no choice, or the rate is high.
+ */
+void pace_go_lean(struct pace *pace);
 
 /* Keep to one size: the largest or the next, but none that new threads would overrun. */
 void pace_fix(struct pace *pace, bool next);

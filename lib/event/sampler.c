@@ -68,6 +68,35 @@ void sampler_close(struct sampler *sampler)
 	ring_set_close(&sampler->rings);
 }
 
+/* Pages are matched to their sample by its registers; a precise one has those of another time. */
+static bool suits_copier(const struct sampler *sampler, size_t index)
+{
+	return !sampler->sampling.events.items[index].precision;
+}
+
+void sampler_use_copier(struct sampler *sampler, int bpf_program)
+{
+	bool suits_all = true;
+
+	for (size_t i = 0; i < sampler->sampling.events.count - sampler->sampling.companions; i++)
+		suits_all &= suits_copier(sampler, i);
+	if (suits_all)
+		pace_go_lean(&sampler->pace);
+	sampler->bpf_program = bpf_program;
+	sampler->previous_step = sampler->pace.step;
+
+	/* At the smaller steps the recorder is short of time already. */
+	sampler->last_bpf_step = sampler->pace.first_step + sampler->pace.is_lean;
+}
+
+size_t sampler_least_copy(const struct sampler *sampler)
+{
+	uint32_t step =
+		MAX(sampler->pace.step, sampler->step_is_fresh ? sampler->previous_step : 0);
+
+	return pace_copy_size(MIN(step, sampler->last_bpf_step));
+}
+
 size_t sampler_per_thread(const struct sampler *sampler)
 {
 	size_t sizes = sampler->pace.last_step - sampler->pace.first_step + 1;
@@ -145,13 +174,8 @@ static struct error *add_event(struct sampler *sampler, struct lineup *lineup, u
 		return error_from_errno("cannot identify the event %s", event->name);
 	vec_push(&sampler->profile->streams, stream);
 
-	/*
-	 * Only with the largest copy: at the other steps the recorder is short of time already.
-	 * Pages are matched to their sample by its registers, and a precise one has those of
-	 * another time.
-	 */
-	if (sampler->bpf_program >= 0 && lineup->step == sampler->pace.first_step &&
-	    !attr.precise_ip)
+	if (sampler->bpf_program >= 0 && lineup->step <= sampler->last_bpf_step &&
+	    suits_copier(sampler, metric - 1))
 		sys->perf_event_ioctl(fd, PERF_EVENT_IOC_SET_BPF, sampler->bpf_program);
 	return ring_connect(ring_for_samples(&sampler->rings, lineup->place), fd);
 }

@@ -26,12 +26,13 @@ struct sampler {
 	struct ring_set rings;
 	VEC(struct sampler_event) events;
 	int_vec trackers;
-	int bpf_program;    /* to run at each sample of the events added from now on, or -1 */
+	int bpf_program;    /* or -1 */
 	bool has_build_ids; /* features of newer kernels */
 	bool has_lost_count;
 
 	struct pace pace;
 	uint32_t previous_step;
+	uint32_t last_bpf_step;
 	uint32_t companion_step;
 	bool skips_companions; /* set before sampler_add: their metrics are then not measured */
 	bool is_on;
@@ -45,6 +46,12 @@ struct sampler {
 MUST_CHECK struct error *sampler_open(struct sampler *sampler, const struct sampling *sampling,
 				      uint64_t register_mask, struct profile *profile);
 void sampler_close(struct sampler *sampler);
+
+/* Before sampler_add: run a program at each sample that copies what the kernel's copy misses. */
+void sampler_use_copier(struct sampler *sampler, int bpf_program);
+
+/* The size of the smallest copy that such a program may have to complete at present. */
+size_t sampler_least_copy(const struct sampler *sampler);
 
 /* How many descriptors watching a thread takes. To take fewer, use pace_fix beforehand. */
 size_t sampler_per_thread(const struct sampler *sampler);

@@ -152,7 +152,7 @@ static struct ending add_user_frames(struct walker *walker, struct live_thread *
 
 	uint64_t frame_pointer = walk.regs.value[arch->frame_pointer];
 	enum unwind_stop stop = walk_up(&walk);
-	size_t depth = stop == UNWIND_SHORT_STACK
+	size_t depth = stop == UNWIND_SHORT_STACK && sample->stack.left >= sample->stack_room
 			       ? SIZE_MAX
 			       : vec_last(&walker->frames)->sp - walk.memory.base;
 

@@ -10,6 +10,7 @@
 
 struct mm_struct {
 	unsigned long start_stack;
+	unsigned long exec_vm; /* pages of code */
 } KERNEL_TYPE;
 
 /* These two have the fields of both processors. The loader finds out which ones exist. */

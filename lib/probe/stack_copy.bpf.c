@@ -1,10 +1,15 @@
-/* Runs at each sample, and copies the part of the user stack that the kernel's own copy misses. */
+/*
+ * Runs at each sample, and copies the part of the user stack that the kernel's own copy misses.
+ * It also wakes the recorder whenever that has something urgent to do.
+ */
 #include "probe/kernel_types.h"
 #include "probe/stack_copy_abi.h"
 
 enum {
 	LARGEST_STACK = 256 << 20,
+	LARGEST_KERNEL_COPY = 65528,
 	MOST_PAGES_VISITED = 4096,
+	SHORTEST_PAUSE = 5000000, /* nanoseconds between calls about new code */
 
 	/* The kernel shortens its copy so that the whole sample fits in 64 KB. */
 	SAMPLE_HEADER_ROOM = 2560,
@@ -15,6 +20,10 @@ enum {
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
 struct copy_settings settings SEC(".data") = { 1 };
+
+/* Races between CPUs cost a needless call at worst. */
+__u64 known_programs[1024];
+__u64 last_call;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -35,6 +44,7 @@ struct copy {
 	__u64 top;
 	__u64 kernel_copy_end;
 	__u64 copied;
+	__u64 is_blind;
 };
 
 static long read_word(__u64 *word, __u64 address)
@@ -45,18 +55,22 @@ static long read_word(__u64 *word, __u64 address)
 static int copy_page(struct copy *copy, __u64 address)
 {
 	struct copied_page *page = bpf_ringbuf_reserve(&pages, sizeof(*page), 0);
+	__u64 wake = bpf_ringbuf_query(&pages, BPF_RB_AVAIL_DATA) > COPY_RING_BYTES / 4
+			     ? BPF_RB_FORCE_WAKEUP
+			     : BPF_RB_NO_WAKEUP;
 
 	if (!page)
 		return 1;
 	page->time = copy->time;
 	page->fingerprint = copy->fingerprint;
 	page->cpu = bpf_get_smp_processor_id();
+	page->is_blind = copy->is_blind;
 	page->delay = bpf_ktime_get_ns() - copy->time;
 	page->address = address;
 	if (bpf_probe_read_user(page->bytes, COPY_PAGE, (const void *)address))
-		bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
+		bpf_ringbuf_discard(page, wake);
 	else
-		bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+		bpf_ringbuf_submit(page, wake);
 	return ++copy->copied == MOST_PAGES_COPIED;
 }
 
@@ -95,26 +109,64 @@ static __u64 fingerprint(const struct pt_regs *in)
 			   in->regs[5]);
 }
 
+/* A new process or library must be looked at before it is gone. The call is a page of nobody's. */
+static void call_for_new_code(const struct task_struct *task)
+{
+	__u64 program = (task->mm->start_stack + (task->mm->exec_vm << 32) +
+			 (bpf_get_current_pid_tgid() >> 32)) *
+			0x9e3779b97f4a7c15;
+	__u64 *known = &known_programs[program >> 54];
+
+	if (*known == program)
+		return;
+
+	__u64 now = bpf_ktime_get_ns();
+	struct copied_page *page;
+
+	if (now - last_call < SHORTEST_PAUSE ||
+	    !(page = bpf_ringbuf_reserve(&pages, sizeof(*page), 0)))
+		return;
+	*known = program;
+	last_call = page->time = now;
+	page->cpu = -1;
+	page->is_blind = 0;
+	bpf_ringbuf_discard(page, BPF_RB_FORCE_WAKEUP);
+}
+
+/* 0 if it is unknown, as for a fiber. */
+static __u64 stack_top(const struct task_struct *task, __u64 sp)
+{
+	__u64 main_top = task->mm->start_stack;
+	__u64 top = main_top - sp < LARGEST_STACK ? main_top : thread_pointer(task);
+
+	return top - sp < LARGEST_STACK ? top : 0;
+}
+
 SEC("perf_event")
 int copy_deep_stack(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 main_top = task->mm->start_stack;
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-	__u64 sp = regs->sp, thread_top = thread_pointer(task);
+	__u64 sp = regs->sp;
 
 	(void)context;
+	if (!task->mm->start_stack)
+		return KEEP_SAMPLE;
+	call_for_new_code(task);
 
 	struct copy copy = {
+		.time = bpf_ktime_get_ns(),
 		.fingerprint = fingerprint(regs),
 		.next = sp & -(__u64)COPY_PAGE,
-		.top = main_top - sp < LARGEST_STACK ? main_top : thread_top,
+		.top = stack_top(task, sp),
 		.kernel_copy_end = sp + settings.kernel_copy_bytes - SAMPLE_HEADER_ROOM,
 	};
 
-	if (!main_top || copy.top - sp >= LARGEST_STACK)
-		return KEEP_SAMPLE;
-	copy.time = bpf_ktime_get_ns();
+	/* Then it gets as much as the largest of the kernel's copies would hold. */
+	if (!copy.top && settings.kernel_copy_bytes < LARGEST_KERNEL_COPY) {
+		copy.top = sp + LARGEST_KERNEL_COPY;
+		copy.is_blind = 1;
+	}
 	bpf_loop(MOST_PAGES_VISITED, visit_page, &copy, 0);
 	return KEEP_SAMPLE;
 }

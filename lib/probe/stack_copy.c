@@ -1,6 +1,7 @@
 #include "probe/stack_copy.h"
 
 #include "base/embed.h"
+#include "base/file.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "probe/ring_view.h"
@@ -11,6 +12,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 /* Pages of different CPUs interleave in the ring for as long as one copy can take. */
@@ -31,8 +33,11 @@ struct sample_identity {
 struct stack_copier {
 	struct bpf_object *object;
 	int huge_frames_fd;
+	int poll_fd;
+	size_t kernel_copy_bytes;
 	struct ring_view ring;
 	struct map noted_frames;
+	uint64_t blind_pages;
 
 	struct sample_identity sample;
 	bool has_gathered;
@@ -52,10 +57,23 @@ static struct error *check_privilege(void)
 	return NULL;
 }
 
+/* The ring's own descriptor is readable for as long as it holds anything. */
+static struct error *open_ring(struct stack_copier *copier)
+{
+	int fd = bpf_object__find_map_fd_by_name(copier->object, "pages");
+
+	copier->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (epoll_ctl(copier->poll_fd, EPOLL_CTL_ADD, fd,
+		      &(struct epoll_event){ .events = EPOLLIN | EPOLLET }) < 0)
+		return error_from_errno("cannot watch the BPF ring");
+	return ring_view_open(&copier->ring, fd, COPY_RING_BYTES);
+}
+
 struct error *stack_copier_open(struct stack_copier **out)
 {
 	AUTO_PTR(stack_copier_close) struct stack_copier *copier = NEW(struct stack_copier);
 
+	copier->poll_fd = -1;
 	libbpf_set_print(NULL);
 	TRY(check_privilege());
 	copier->object = bpf_object__open_mem(stack_copy_object,
@@ -64,8 +82,7 @@ struct error *stack_copier_open(struct stack_copier **out)
 		return error_suggest(error_from_errno("cannot load the BPF program"),
 				     "use Linux 5.17 or later, built with CONFIG_DEBUG_INFO_BTF");
 	copier->huge_frames_fd = bpf_object__find_map_fd_by_name(copier->object, "huge_frames");
-	TRY(ring_view_open(&copier->ring, bpf_object__find_map_fd_by_name(copier->object, "pages"),
-			   COPY_RING_BYTES));
+	TRY(open_ring(copier));
 	*out = TAKE(copier);
 	return NULL;
 }
@@ -74,6 +91,7 @@ void stack_copier_close(struct stack_copier *copier)
 {
 	if (!copier)
 		return;
+	file_close_at(&copier->poll_fd);
 	ring_view_close(&copier->ring);
 	bpf_object__close(copier->object);
 	map_free(&copier->noted_frames);
@@ -81,12 +99,24 @@ void stack_copier_close(struct stack_copier *copier)
 	free(copier);
 }
 
-int stack_copier_program(const struct stack_copier *copier, size_t kernel_copy_bytes)
+int stack_copier_program(const struct stack_copier *copier)
 {
+	return bpf_program__fd(bpf_object__find_program_by_name(copier->object, "copy_deep_stack"));
+}
+
+void stack_copier_begin_at(struct stack_copier *copier, size_t kernel_copy_bytes)
+{
+	if (copier->kernel_copy_bytes == kernel_copy_bytes)
+		return;
+	copier->kernel_copy_bytes = kernel_copy_bytes;
 	bpf_map_update_elem(bpf_object__find_map_fd_by_name(copier->object, ".data"),
 			    &(uint32_t){ 0 }, &(struct copy_settings){ kernel_copy_bytes },
 			    BPF_ANY);
-	return bpf_program__fd(bpf_object__find_program_by_name(copier->object, "copy_deep_stack"));
+}
+
+int stack_copier_poll_fd(const struct stack_copier *copier)
+{
+	return copier->poll_fd;
 }
 
 struct ring_entry {
@@ -108,20 +138,29 @@ static const struct ring_entry *entry_at(const struct stack_copier *copier, uint
 	return entry;
 }
 
-double stack_copier_release(struct stack_copier *copier, uint64_t time)
+static void release_before(struct stack_copier *copier, uint64_t time)
 {
 	uint64_t position = *copier->ring.consumed;
-	double fill =
-		(double)(__atomic_load_n(copier->ring.produced, __ATOMIC_ACQUIRE) - position) /
-		COPY_RING_BYTES;
 	uint32_t length;
 
 	for (const struct ring_entry *entry; (entry = entry_at(copier, position, &length));
-	     position += sizeof(*entry))
+	     position += sizeof(*entry)) {
 		if ((length & BPF_RINGBUF_BUSY_BIT) || entry->page.time + LONGEST_COPY >= time)
 			break;
+		copier->blind_pages += entry->page.is_blind;
+	}
 	__atomic_store_n(copier->ring.consumed, position, __ATOMIC_RELEASE);
-	return fill;
+}
+
+struct copier_load stack_copier_release(struct stack_copier *copier, uint64_t time)
+{
+	uint64_t produced = __atomic_load_n(copier->ring.produced, __ATOMIC_ACQUIRE);
+	uint64_t held = produced - *copier->ring.consumed;
+
+	release_before(copier, time);
+	if (produced != *copier->ring.consumed)
+		epoll_wait(copier->poll_fd, &(struct epoll_event){ 0 }, 1, 0);
+	return (struct copier_load){ (double)held / COPY_RING_BYTES, copier->blind_pages };
 }
 
 void stack_copier_select(struct stack_copier *copier, uint64_t time, uint32_t cpu,
@@ -166,7 +205,7 @@ static void gather(struct stack_copier *copier)
 
 	copier->has_gathered = true;
 	map_free(&copier->pages);
-	stack_copier_release(copier, sample->time);
+	release_before(copier, sample->time);
 	for (uint64_t at = *copier->ring.consumed;
 	     (page = next_candidate(copier, &at, &was_readable));) {
 		uint64_t distance =

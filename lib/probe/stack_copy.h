@@ -10,16 +10,30 @@ MUST_CHECK struct error *stack_copier_open(struct stack_copier **out);
 void stack_copier_close(struct stack_copier *copier);
 DEFINE_AUTO_PTR(stack_copier_close, struct stack_copier)
 
-/* For PERF_EVENT_IOC_SET_BPF. It takes over where the kernel's copy, of the given size, ends. */
-int stack_copier_program(const struct stack_copier *copier, size_t kernel_copy_bytes);
+/* For PERF_EVENT_IOC_SET_BPF. */
+int stack_copier_program(const struct stack_copier *copier);
+
+/* Have it take over where the kernel's copy, of this size, ends. Cheap if nothing changes. */
+void stack_copier_begin_at(struct stack_copier *copier, size_t kernel_copy_bytes);
+
+/*
+ * Readable when the ring is filling up, or when a process was sampled that is new or has mapped
+ * new code; until stack_copier_release.
+ */
+int stack_copier_poll_fd(const struct stack_copier *copier);
 
 /* Turn to the pages of one sample, given its user registers. Samples must come in order of time. */
 void stack_copier_select(struct stack_copier *copier, uint64_t time, uint32_t cpu,
 			 const struct unwind_regs *regs);
 bool stack_copier_read(struct stack_copier *copier, uint64_t address, uint64_t *value);
 
-/* Give back the room of all samples before this time. Returns how full the ring was, 0 to 1. */
-double stack_copier_release(struct stack_copier *copier, uint64_t time);
+struct copier_load {
+	double fill;	      /* of the ring, from 0 to 1 */
+	uint64_t blind_pages; /* so far, of stacks whose end was unknown */
+};
+
+/* After a drain: give back the room of all samples before this time. The load is from before. */
+struct copier_load stack_copier_release(struct stack_copier *copier, uint64_t time);
 
 /* Tell of a huge frame from `low` to `high`, so that its inside is not copied again. */
 void stack_copier_skip_frame(struct stack_copier *copier, uint64_t low, uint64_t high,

@@ -6,6 +6,7 @@
 #include "probe/switches.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
 
 struct error *call_counter_open(struct call_counter **out)
 {
@@ -43,11 +44,13 @@ struct call_rows *call_counter_rows(struct call_counter *counter) NEVER
 
 char *kernel_lookup_name(void *lookup, uint64_t address) NEVER
 
-int stack_copier_program(const struct stack_copier *copier, size_t kernel_copy_bytes) NEVER
+int stack_copier_program(const struct stack_copier *copier) NEVER
+void stack_copier_begin_at(struct stack_copier *copier, size_t kernel_copy_bytes) NEVER
+int stack_copier_poll_fd(const struct stack_copier *copier) NEVER
 void stack_copier_select(struct stack_copier *copier, uint64_t time, uint32_t cpu,
 			 const struct unwind_regs *regs) NEVER
 bool stack_copier_read(struct stack_copier *copier, uint64_t address, uint64_t *value) NEVER
-double stack_copier_release(struct stack_copier *copier, uint64_t time) NEVER
+struct copier_load stack_copier_release(struct stack_copier *copier, uint64_t time) NEVER
 void stack_copier_skip_frame(struct stack_copier *copier, uint64_t low, uint64_t high,
 			     uint64_t return_slot, uint64_t return_address) NEVER
 
@@ -55,3 +58,4 @@ int switch_probe_program(const struct switch_probe *probe) NEVER
 const struct switch_note *switch_probe_next(struct switch_probe *probe, uint64_t time) NEVER
 uint64_t switch_probe_dropped(const struct switch_probe *probe) NEVER
 struct unwind_regs switch_note_registers(const struct registers_note *note) NEVER
+/* NOLINTEND(misc-unused-parameters) */

@@ -22,23 +22,13 @@ static int64_t read_offset(struct cursor *in)
 	return (int32_t)cursor_u32(in);
 }
 
-static uint64_t index_address(const struct object *object)
-{
-	GElf_Phdr segment;
-
-	for (int i = 0; gelf_getphdr(object->elf, i, &segment); i++)
-		if (segment.p_type == PT_GNU_EH_FRAME)
-			return segment.p_vaddr;
-	return 0;
-}
-
 /* By .eh_frame_hdr: the entry of the last function that begins at or below the address, or 0. */
 static uint64_t find_entry(const struct object *object, uint64_t address)
 {
 	static const char usual_encodings[] = { 1, RELATIVE_WORD, DW_EH_PE_udata4,
 						DW_EH_PE_datarel | DW_EH_PE_sdata4, 0 };
 	enum { PAIR = 8 };
-	uint64_t base = index_address(object);
+	uint64_t base = object->frame_index;
 	struct cursor in = object_bytes(object, base);
 
 	if (!base || !cursor_skip(&in, usual_encodings))
