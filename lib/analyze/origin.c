@@ -33,9 +33,9 @@ static bool is_interpreter(const struct profile *profile, const struct module *m
 {
 	static const char *const programs[] = { "node",	  "nodejs",   "python", "java",
 						"wasmer", "wasmtime", NULL };
-	static const char *const prefixes[] = { "libnode.",   "libuv.",	      "python3",
-						"libpython3", "libjvm.",      "libjava.",
-						"libjli.",    "libwasmtime.", NULL };
+	static const char *const prefixes[] = { "libnode.",	"libuv.",  "libffi.",  "python3",
+						"libpython3",	"libjvm.", "libjava.", "libjli.",
+						"libwasmtime.", NULL };
 	const char *path = profile_text(profile, module->path);
 
 	return (profile_run(profile)->traits & RUN_JIT_NAMED) &&
