@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 from installing import make_from_this_build
-from support import BUILD, Bprof, need, only, shell
+from support import BUILD, Bprof, need, only, patient, shell
 from terminal import Terminal
 
-pytestmark = pytest.mark.xdist_group("completions")
+pytestmark = patient
 
 # Ctrl-T moves the line that is being edited to a file.
 STARTUP = {
@@ -60,6 +60,8 @@ CASES = [
     "bprof diff first.data seco|nd\\ one.data",
     "bprof report --debug-dir fi|les/",
     "bprof report --debug-dir=fi|les/",
+    "bprof wasm inst|rument",
+    "bprof wasm instrument firs|t.data",
     "bprof own-t|ool",
     "bprof own-tool al|pha",
     "bprof record -- own-t|ool",

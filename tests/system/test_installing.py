@@ -12,10 +12,10 @@ from types import SimpleNamespace
 import pytest
 from installing import make_from_this_build, run
 from library import RESULT_FILES, files_in
-from support import BUILD, ROOT, Bprof, Recording, need
+from support import BUILD, ROOT, Bprof, Recording, need, patient
 from terminal import Terminal
 
-pytestmark = pytest.mark.xdist_group("installing")
+pytestmark = [patient, pytest.mark.xdist_group("installing")]
 
 VERSION = re.search(r"^VERSION := (.*)", (ROOT / "Makefile").read_text(), re.M)[1]
 OPTIONAL = {"libbpf": "libbpf", "zydis": "libZydis", "ncurses": "libncursesw"}
@@ -128,11 +128,11 @@ def run_lintian(packages):
 
 @pytest.fixture(scope="module")
 def jobs(yard, url, tarball):
-    """The slow steps, side by side."""
+    """The slow steps, side by side. Ask for them by name, so that they run in the test's turn."""
     with ThreadPoolExecutor(3) as pool:
         package = pool.submit(install_packages, yard / "package", tarball)
         git = pool.submit(install_from_git, yard / "git", url)
-        yield {"package": package, "git": git, "lintian": pool.submit(run_lintian, package)}
+        return {"package": package, "git": git, "lintian": pool.submit(run_lintian, package)}
 
 
 class User:
@@ -154,8 +154,8 @@ class User:
 
 
 @pytest.fixture(params=["package", "git"])
-def user(request, jobs, tmp_path):
-    user = User(jobs[request.param].result(), tmp_path)
+def user(request, tmp_path):
+    user = User(request.getfixturevalue("jobs")[request.param].result(), tmp_path)
     yield user
     user.bprof.end_processes()
 
@@ -259,6 +259,13 @@ def test_javascript_package(user):
         user.run("npm", "install", *npm_offline(user.place.folder), "--prefix=.", packed)
     user.run("node", "example.cjs", "heap.pb")
     heap = Recording(user.bprof, "heap.pb").function("take", "--metric", "alloc-bytes")
+    assert heap["cumulative"] == 300 * 1000
+
+
+def test_the_program_carries_its_agent_for_node(user):
+    compile_module(user)
+    user.run("bprof", "record", "--heap=1", "node", "example.cjs")
+    heap = Recording(user.bprof).function("take", "--metric", "alloc-bytes")
     assert heap["cumulative"] == 300 * 1000
 
 
@@ -368,5 +375,6 @@ def test_every_package_has_the_version_of_the_makefile(file, pattern):
     assert re.findall(pattern, (ROOT / file).read_text(), re.M) == [VERSION]
 
 
-def test_lintian_has_no_error_or_warning(jobs):
-    assert not re.findall(r"^[EW]: .*", jobs["lintian"].result(), re.M)
+def test_lintian_has_no_error_or_warning(request):
+    said = request.getfixturevalue("jobs")["lintian"].result()
+    assert not re.findall(r"^[EW]: .*", said, re.M)

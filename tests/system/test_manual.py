@@ -4,7 +4,9 @@ import functools
 import re
 
 import pytest
-from support import BUILD, ROOT, shell
+from support import BUILD, ROOT, patient, shell
+
+pytestmark = patient
 
 IN_MAIN_PAGE = ("run", "record", "doctor")
 PAGES = sorted(page.stem for page in ROOT.glob("man/bprof*.1"))
