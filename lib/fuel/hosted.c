@@ -8,10 +8,8 @@ EMBED(hosted_runtime, "fuel/runtime/hosted.wasm");
 
 struct error *fuel_hosted_module(buffer *text)
 {
-	static const char *const functions[] = { "start",  "enter",  "leave",
+	static const char *const functions[] = { "start",  "find",   "enter",	 "leave",
 						 "arrive", "depart", "come_back" };
-	const uint32_t pages =
-		(sizeof(struct fuel_space) + FUEL_NODES * sizeof(struct fuel_node)) / WASM_PAGE + 2;
 	AUTO(wasm_module_free) struct wasm_module module = { .start = WASM_NONE };
 	AUTO(graft_free) struct graft runtime = { 0 };
 	AUTO_BUFFER buffer bytes = { 0 };
@@ -20,7 +18,7 @@ struct error *fuel_hosted_module(buffer *text)
 
 	/* Shared, so that the counts of a worker outlast it. */
 	wasm_add_export(&module, "memory", WASM_MEMORY,
-			wasm_add_memory(&module, pages, pages, true));
+			wasm_add_memory(&module, FUEL_HOSTED_PAGES, FUEL_HOSTED_PAGES, true));
 	wasm_add_export(&module, "spent", WASM_GLOBAL, graft_global(&runtime, "spent"));
 	wasm_add_export(&module, "calling", WASM_GLOBAL, graft_global(&runtime, "calling"));
 	for (size_t i = 0; i < COUNT_OF(functions); i++)

@@ -70,6 +70,21 @@ static struct error *add_annex(struct wasm_module *module, const struct graft *r
 	return NULL;
 }
 
+static void instrument(struct wasm_module *module, uint32_t functions, const struct graft *runtime)
+{
+	struct fuel_hooks hooks = fuel_no_hooks();
+
+	hooks.memory = 0;
+	hooks.address = offsetof(struct fuel_space, tree);
+	hooks.origin = graft_global(runtime, "space_at");
+	hooks.find = graft_function(runtime, "find");
+	hooks.countdown = graft_global(runtime, "countdown");
+	hooks.before_trap = graft_function(runtime, "finish");
+	hooks.memory_size = graft_function(runtime, "memory_size");
+	hooks.memory_grow = graft_function(runtime, "memory_grow");
+	fuel_instrument(module, functions, &hooks);
+}
+
 /* Give `outer` code that calls `inner`. Either of those around it may be WASM_NONE. */
 static uint32_t wrap(struct wasm_module *module, uint32_t outer, uint32_t before, uint32_t inner,
 		     uint32_t after)
@@ -146,17 +161,7 @@ struct error *fuel_standalone(struct cursor bytes, const char *path, bool keeps_
 	TRY(claim_memory(&module));
 	TRY(graft_add(&runtime, &module, wasi_runtime, wasi_runtime_end));
 	TRY(add_annex(&module, &runtime, &legend, keeps_path ? path : ""));
-	fuel_instrument(&module, functions,
-			&(struct fuel_hooks){
-				.spent = graft_global(&runtime, "spent"),
-				.enter = graft_function(&runtime, "enter"),
-				.leave = graft_function(&runtime, "leave"),
-				.calling = WASM_NONE,
-				.arrive = WASM_NONE,
-				.before_trap = graft_function(&runtime, "finish"),
-				.memory_size = graft_function(&runtime, "memory_size"),
-				.memory_grow = graft_function(&runtime, "memory_grow"),
-			});
+	instrument(&module, functions, &runtime);
 	wrap_entries_and_exits(&module, &runtime);
 	if (keeps_path)
 		divert_arguments(&module, &runtime);

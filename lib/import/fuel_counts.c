@@ -93,6 +93,7 @@ static struct fuel_node read_node(struct cursor *in)
 	node.stack = cursor_u32(in);
 	node.fresh = cursor_u32(in);
 	node.next = cursor_u32(in);
+	cursor_take(in, sizeof(node.recent));
 	return node;
 }
 
@@ -100,18 +101,19 @@ static struct fuel_node read_node(struct cursor *in)
 static bool add_path(struct fuel_counts *counts, const struct fuel_node *node, path_vec *paths)
 {
 	struct profile *profile = counts->profile;
+	size_t place = paths->count * FUEL_NODE_SIZE;
 
-	if (paths->count < FUEL_FIRST_CALL) {
+	if (place < FUEL_FIRST_CALL) {
 		vec_push(paths, node->fuel ? cut_path(profile) : (struct path){ 0 });
 		return true;
 	}
 
 	uint32_t frame = frame_of(counts, node->function);
 
-	if (!frame || node->caller >= paths->count)
+	if (!frame || node->caller >= place)
 		return false;
 
-	struct path path = paths->items[node->caller];
+	struct path path = paths->items[node->caller / FUEL_NODE_SIZE];
 
 	if (node->caller == FUEL_CUT && !path.stack)
 		profile_warn(
@@ -119,13 +121,10 @@ static bool add_path(struct fuel_counts *counts, const struct fuel_node *node, p
 			"a thread had over two million stacks; later ones keep only their last "
 			"function, under [cut]");
 	if (node->caller == FUEL_CUT)
-		paths->items[FUEL_CUT] = cut_path(profile);
+		paths->items[FUEL_CUT / FUEL_NODE_SIZE] = cut_path(profile);
 	if (node->caller == FUEL_CUT || path.depth == MAX_STACK_DEPTH)
 		path = cut_path(profile);
-	if (node->stack == paths->count)
-		path = (struct path){ table_intern(&profile->stacks, { frame, path.stack }),
-				      path.depth + 1 };
-	vec_push(paths, path);
+	vec_push(paths, { table_intern(&profile->stacks, { frame, path.stack }), path.depth + 1 });
 	return true;
 }
 
@@ -162,7 +161,7 @@ static bool read_tree(struct fuel_counts *counts, struct cursor in, struct sampl
 	while (in.left) {
 		struct fuel_node node = read_node(&in);
 
-		is_folded |= node.function && node.stack != paths.count;
+		is_folded |= node.function && node.stack != paths.count * FUEL_NODE_SIZE;
 		if (in.failed || !add_path(counts, &node, &paths))
 			return false;
 		sample.value = node.fuel;

@@ -267,6 +267,32 @@ void wasm_labels(const struct wasm_instruction *instruction, id_vec *labels)
 	read_immediates(&again.bytes, &again, labels);
 }
 
+void wasm_renumber_memories(buffer *code, const struct wasm_instruction *instruction,
+			    const id_vec *numbers)
+{
+	struct cursor in = instruction->bytes;
+	uint8_t opcode = cursor_u8(&in);
+
+	wasm_op(code, opcode);
+	if (opcode >= OP_PREFIX_BULK)
+		buffer_varint(code, wasm_u32(&in));
+	if (opcode == OP_PREFIX_BULK && instruction->extension == BULK_MEMORY_INIT)
+		buffer_varint(code, wasm_u32(&in));
+	if (opcode == OP_PREFIX_BULK || opcode == OP_MEMORY_SIZE || opcode == OP_MEMORY_GROW) {
+		while (in.left)
+			buffer_varint(code, numbers->items[wasm_u32(&in)]);
+		return;
+	}
+
+	uint32_t alignment = wasm_u32(&in);
+	uint32_t memory = numbers->items[alignment & NAMES_MEMORY ? wasm_u32(&in) : 0];
+
+	buffer_varint(code, memory ? alignment | NAMES_MEMORY : alignment & ~NAMES_MEMORY);
+	if (memory)
+		buffer_varint(code, memory);
+	wasm_copy(code, in);
+}
+
 void wasm_op(buffer *code, uint8_t opcode)
 {
 	vec_push(code, (char)opcode);

@@ -120,6 +120,10 @@ bool wasm_next(struct cursor *code, struct wasm_instruction *instruction);
 /* Append the labels that a branch, `delegate` or `try_table` can jump to. */
 void wasm_labels(const struct wasm_instruction *instruction, id_vec *labels);
 
+/* Append an instruction that names a memory, with numbers->items[N] in place of each N. */
+void wasm_renumber_memories(buffer *code, const struct wasm_instruction *instruction,
+			    const id_vec *numbers);
+
 static inline bool wasm_opens_block(uint8_t opcode)
 {
 	return (opcode >= OP_BLOCK && opcode <= OP_IF) || opcode == OP_TRY ||

@@ -130,6 +130,18 @@ uint32_t wasm_add_table(struct wasm_module *module, const char *type, uint32_t s
 	return module->tables++;
 }
 
+uint32_t wasm_import_memory(struct wasm_module *module, const char *from, const char *name,
+			    uint32_t pages)
+{
+	AUTO_BUFFER buffer description = { 0 };
+	uint32_t index = wasm_add_memory(module, pages, pages, true);
+
+	module->memories.items[index].imported = true;
+	wasm_put_limits(&description, &module->memories.items[index]);
+	return add_import(module, from, name, WASM_MEMORY, index,
+			  keep_buffer(module, &description));
+}
+
 uint32_t wasm_add_memory(struct wasm_module *module, uint32_t pages, uint32_t most, bool shared)
 {
 	vec_push(&module->memories, { .shared = shared, .pages = pages, .most_pages = most });

@@ -86,6 +86,8 @@ static inline const char *wasm_feature_of_type(uint8_t type)
 /* A copy that lives as long as the module, with a NUL after it. */
 struct cursor wasm_keep(struct wasm_module *module, const void *bytes, size_t size);
 
+void wasm_put_limits(buffer *out, const struct wasm_memory *memory);
+
 /* What a walk over element or data segments meets. The bytes between are of no interest. */
 struct segment_visitor {
 	void (*function)(void *context, struct cursor *in);   /* must read the index */

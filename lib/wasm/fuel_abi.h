@@ -22,18 +22,24 @@ struct fuel_header {
 /* A function is known everywhere by its module's key plus its index, which fills the low bits. */
 enum { FUEL_INDEX_BITS = 20 };
 
-/* A call from one stack to a function, and mostly also the stack that this leads to. */
+enum { FUEL_NODE_SIZE = 64, FUEL_RECENT = 8 };
+
+/*
+ * A stack: a call from another one to a function. Nodes refer
+ * to each other by their "place": the number of bytes from the first.
+ */
 struct fuel_node {
 	uint64_t function;
 	uint64_t fuel;	 /* spent in the function itself */
 	uint32_t caller; /* an earlier node */
-	uint32_t stack;	 /* this node; or, to fold a cycle of recursion, one of its callers */
+	uint32_t stack;	 /* where that call leads now: here, or to fold a cycle, to a caller */
 	uint32_t fresh;	 /* the innermost node of the stack whose function was not on it before */
 	uint32_t next;	 /* in the same bucket of the hash table */
+	uint32_t recent[FUEL_RECENT]; /* stacks that its calls led to, by their function */
 };
 
 /* The first two nodes have no function. Calls that find the tree full go under the second. */
-enum { FUEL_ROOT, FUEL_CUT, FUEL_FIRST_CALL };
+enum { FUEL_ROOT, FUEL_CUT = FUEL_NODE_SIZE, FUEL_FIRST_CALL = 2 * FUEL_NODE_SIZE };
 
 enum {
 	FUEL_UNFOLDED = 100000, /* recursive stacks that are kept whole */

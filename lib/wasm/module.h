@@ -4,7 +4,7 @@
  *
  * An index never changes while a module is edited: what is added, imports too, goes to the end of
  * its table, and code refers to it by that index. The format wants imports first, so wasm_write
- * renumbers functions and globals wherever they are mentioned.
+ * renumbers functions, globals and memories wherever they are mentioned.
  */
 #pragma once
 
@@ -153,6 +153,9 @@ void wasm_set_global(struct wasm_module *module, uint32_t global, int64_t initia
 /* It may grow without limit. */
 uint32_t wasm_add_table(struct wasm_module *module, const char *type, uint32_t size);
 
+/* Shared, and of fixed size. Node accepts a second memory from version 22 on. */
+uint32_t wasm_import_memory(struct wasm_module *module, const char *from, const char *name,
+			    uint32_t pages);
 uint32_t wasm_add_memory(struct wasm_module *module, uint32_t pages, uint32_t most, bool shared);
 
 /* For the first memory. */

@@ -1,31 +1,27 @@
-/* A module to bytes, with its functions and globals renumbered so that imports come first. */
+/* A module to bytes, with what it can import renumbered so that imports come first. */
 #include "wasm/encoding.h"
 
 struct writer {
 	const struct wasm_module *module;
-	id_vec functions, globals; /* by index in the module: that in the file */
+	id_vec functions, globals, memories; /* by index in the module: that in the file */
 	buffer section;
 	const uint8_t *copied; /* how far a section that is being walked has been copied */
 };
 
-static void number(struct writer *writer)
+/* Imports are numbered in their own order, and the rest after them. */
+static void number(const struct wasm_module *module, enum wasm_kind kind, size_t count,
+		   id_vec *numbers)
 {
-	const struct wasm_module *module = writer->module;
-	uint32_t functions = 0, globals = 0;
+	uint32_t next = 0;
 
-	vec_resize(&writer->functions, module->functions.count);
-	vec_resize(&writer->globals, module->globals.count);
+	while (numbers->count < count)
+		vec_push(numbers, WASM_NONE);
 	vec_each(import, &module->imports)
-		if (import->kind == WASM_FUNCTION)
-			writer->functions.items[import->index] = functions++;
-		else if (import->kind == WASM_GLOBAL)
-			writer->globals.items[import->index] = globals++;
-	for (size_t i = 0; i < module->functions.count; i++)
-		if (!module->functions.items[i].imported)
-			writer->functions.items[i] = functions++;
-	for (size_t i = 0; i < module->globals.count; i++)
-		if (!module->globals.items[i].imported)
-			writer->globals.items[i] = globals++;
+		if (import->kind == kind)
+			numbers->items[import->index] = next++;
+	vec_each(item, numbers)
+		if (*item == WASM_NONE)
+			*item = next++;
 }
 
 static void put_sized(buffer *out, struct cursor bytes)
@@ -47,6 +43,16 @@ static void put_part(buffer *out, uint8_t id, buffer *contents)
 	contents->count = 0;
 }
 
+/* NULL if it can stay as it is. */
+static const id_vec *numbers_for(const struct writer *writer, const struct wasm_instruction *op)
+{
+	if (op->opcode == OP_CALL || op->opcode == OP_RETURN_CALL || op->opcode == OP_REF_FUNC)
+		return &writer->functions;
+	if (op->opcode == OP_GLOBAL_GET || op->opcode == OP_GLOBAL_SET)
+		return &writer->globals;
+	return op->memory && writer->memories.count > 1 ? &writer->memories : NULL;
+}
+
 /* Up to the `end` that closes it. */
 static void put_code(const struct writer *writer, buffer *out, struct cursor *code)
 {
@@ -54,20 +60,30 @@ static void put_code(const struct writer *writer, buffer *out, struct cursor *co
 	struct wasm_instruction op;
 
 	for (size_t depth = 1; depth && wasm_next(code, &op);) {
-		const id_vec *numbers;
+		const id_vec *numbers = numbers_for(writer, &op);
 
 		depth += wasm_opens_block(op.opcode) - wasm_closes_block(op.opcode);
-		if (op.opcode == OP_CALL || op.opcode == OP_RETURN_CALL || op.opcode == OP_REF_FUNC)
-			numbers = &writer->functions;
-		else if (op.opcode == OP_GLOBAL_GET || op.opcode == OP_GLOBAL_SET)
-			numbers = &writer->globals;
-		else
+		if (!numbers)
 			continue;
 		buffer_add(out, same.at, op.bytes.at - same.at);
-		wasm_op_index(out, op.opcode, numbers->items[op.index]);
+		if (op.memory)
+			wasm_renumber_memories(out, &op, numbers);
+		else
+			wasm_op_index(out, op.opcode, numbers->items[op.index]);
 		same = *code;
 	}
 	wasm_copy(out, wasm_since(same, code));
+}
+
+void wasm_put_limits(buffer *out, const struct wasm_memory *memory)
+{
+	bool has_limit = memory->most_pages != WASM_NO_LIMIT;
+
+	wasm_op(out, (has_limit ? LIMITS_MAXIMUM : 0) | (memory->shared ? LIMITS_SHARED : 0) |
+			     (memory->is_64_bit ? LIMITS_64_BIT : 0));
+	buffer_varint(out, memory->pages);
+	if (has_limit)
+		buffer_varint(out, memory->most_pages);
 }
 
 /* Each of these appends the items of one section, and returns how many. */
@@ -111,14 +127,7 @@ static uint32_t put_memories(struct writer *writer, buffer *out)
 
 	vec_each(memory, &writer->module->memories)
 		if (!memory->imported) {
-			bool has_limit = memory->most_pages != WASM_NO_LIMIT;
-
-			wasm_op(out, (has_limit ? LIMITS_MAXIMUM : 0) |
-					     (memory->shared ? LIMITS_SHARED : 0) |
-					     (memory->is_64_bit ? LIMITS_64_BIT : 0));
-			buffer_varint(out, memory->pages);
-			if (has_limit)
-				buffer_varint(out, memory->most_pages);
+			wasm_put_limits(out, memory);
 			count++;
 		}
 	return count;
@@ -148,6 +157,8 @@ static uint32_t put_exports(struct writer *writer, buffer *out)
 			index = writer->functions.items[index];
 		else if (export->kind == WASM_GLOBAL)
 			index = writer->globals.items[index];
+		else if (export->kind == WASM_MEMORY)
+			index = writer->memories.items[index];
 		put_sized(out, export->name);
 		wasm_op_index(out, export->kind, index);
 	}
@@ -196,6 +207,28 @@ static void visit_expression(void *context, struct cursor *in)
 	writer->copied = in->at;
 }
 
+static void put_data(struct writer *writer, struct cursor *in)
+{
+	buffer *out = &writer->section;
+
+	for (uint32_t left = wasm_u32(in); left; left--) {
+		uint32_t flags = wasm_u32(in);
+
+		if (flags & SEGMENT_PASSIVE) {
+			buffer_varint(out, flags);
+		} else {
+			uint32_t memory = writer->memories.items[flags ? wasm_u32(in) : 0];
+
+			if (memory)
+				buffer_varint(out, SEGMENT_NAMES_TARGET);
+			buffer_varint(out, memory);
+			put_code(writer, out, in);
+		}
+		put_sized(out, wasm_sized(in));
+	}
+	writer->copied = in->at;
+}
+
 /* A list that is kept as it was read, then what has been added to it. */
 static void put_kept(struct writer *writer, enum wasm_section_id id, const cursor_vec *added)
 {
@@ -209,7 +242,7 @@ static void put_kept(struct writer *writer, enum wasm_section_id id, const curso
 		if (id == SECTION_ELEMENT)
 			wasm_walk_elements(&in, &visitor);
 		else if (id == SECTION_DATA)
-			wasm_walk_data(&in, &visitor);
+			put_data(writer, &in);
 		cursor_take(&in, in.left);
 		catch_up(writer, &in);
 	}
@@ -307,7 +340,9 @@ void wasm_write(const struct wasm_module *module, buffer *out)
 {
 	struct writer writer = { .module = module };
 
-	number(&writer);
+	number(module, WASM_FUNCTION, module->functions.count, &writer.functions);
+	number(module, WASM_GLOBAL, module->globals.count, &writer.globals);
+	number(module, WASM_MEMORY, module->memories.count, &writer.memories);
 	buffer_add(out, WASM_PREAMBLE, sizeof(WASM_PREAMBLE) - 1);
 	put_customs(&writer, SECTION_CUSTOM, out);
 	for (size_t i = 0; i < COUNT_OF(wasm_section_order); i++) {
@@ -321,5 +356,6 @@ void wasm_write(const struct wasm_module *module, buffer *out)
 		put_part(out, SECTION_CUSTOM, &writer.section);
 	vec_free(&writer.functions);
 	vec_free(&writer.globals);
+	vec_free(&writer.memories);
 	vec_free(&writer.section);
 }

@@ -16,6 +16,9 @@ const [TREE_SIZE, TREE_THREAD, TREE_IS_FINAL, TREE_CURRENT, TREE_WORDS] = [1, 2,
 const RECORD_HEADER_BYTES = 8;
 const TREE_BYTES_A_SECOND = 1 << 20;
 
+// A module that has nothing else.
+const TWO_MEMORIES = Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0, 5, 5, 2, 0, 0, 0, 0);
+
 class FuelTree {
   /** @param {TreePlace} place */
   constructor(place) {
@@ -190,7 +193,7 @@ export function fuelTool(channel, keeperHex) {
 
   channel.onExit(finish);
   return (bytes) => {
-    const reply = core().call("rewrite_for_fuel", bytes);
+    const reply = core().call("rewrite_for_fuel", bytes, Number(WebAssembly.validate(TWO_MEMORIES)));
     const legendSize = RECORD_HEADER_BYTES + new DataView(reply.buffer).getUint32(4, true);
 
     stream.write(reply.subarray(0, legendSize));

@@ -2,6 +2,7 @@
 #include "wasm/fuel.h"
 
 #include "core.h"
+#include "fuel/runtime/space.h"
 
 static uint32_t import_function(struct wasm_module *module, const char *name, const char *params,
 				const char *results)
@@ -9,8 +10,26 @@ static uint32_t import_function(struct wasm_module *module, const char *name, co
 	return wasm_import_function(module, "bprof", name, wasm_add_type(module, params, results));
 }
 
+static struct fuel_hooks import_hooks(struct wasm_module *module, bool allows_second_memory)
+{
+	struct fuel_hooks hooks = fuel_no_hooks();
+
+	if (allows_second_memory || !module->memories.count) {
+		hooks.memory = wasm_import_memory(module, "bprof", "memory", FUEL_HOSTED_PAGES);
+		hooks.address = FUEL_HOSTED_ADDRESS + offsetof(struct fuel_space, tree);
+		hooks.find = import_function(module, "find", WASM_I64, WASM_I32);
+	} else {
+		hooks.enter = import_function(module, "enter", WASM_I64, WASM_I32);
+	}
+	hooks.spent = wasm_import_global(module, "bprof", "spent", WASM_I64);
+	hooks.leave = import_function(module, "leave", WASM_I32 WASM_I64, "");
+	hooks.calling = wasm_import_global(module, "bprof", "calling", WASM_I32);
+	hooks.arrive = import_function(module, "arrive", "", "");
+	return hooks;
+}
+
 /* The reply is the legend, which tells its own size, and then the module. */
-EXPORT(rewrite_for_fuel) bool rewrite_for_fuel(void)
+EXPORT(rewrite_for_fuel) bool rewrite_for_fuel(bool allows_second_memory)
 {
 	AUTO(wasm_module_free) struct wasm_module module = { 0 };
 	struct error *error =
@@ -20,18 +39,10 @@ EXPORT(rewrite_for_fuel) bool rewrite_for_fuel(void)
 	if (error)
 		return core_fail(error);
 	fuel_legend(&module, "", &reply);
-	fuel_instrument(
-		&module, functions,
-		&(struct fuel_hooks){
-			.spent = wasm_import_global(&module, "bprof", "spent", WASM_I64),
-			.enter = import_function(&module, "enter", WASM_I64, WASM_I32),
-			.leave = import_function(&module, "leave", WASM_I32 WASM_I64, ""),
-			.calling = wasm_import_global(&module, "bprof", "calling", WASM_I32),
-			.arrive = import_function(&module, "arrive", "", ""),
-			.before_trap = WASM_NONE,
-			.memory_size = WASM_NONE,
-			.memory_grow = WASM_NONE,
-		});
+
+	struct fuel_hooks hooks = import_hooks(&module, allows_second_memory);
+
+	fuel_instrument(&module, functions, &hooks);
 	wasm_write(&module, &reply);
 	return true;
 }

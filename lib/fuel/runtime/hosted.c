@@ -1,9 +1,9 @@
 /* The tree of one JavaScript thread: a module of its own, from which all the others import. */
+#define SPACE ((struct fuel_space *)FUEL_HOSTED_ADDRESS)
 #include "fuel/runtime/tree.h"
 
-#define SPACE ((struct fuel_space *)FUEL_HOSTED_ADDRESS)
-#define TREE (&SPACE->tree)
-
+/* See struct fuel_hooks for these two, and for most of the functions. */
+extern uint64_t GLOBAL spent;
 extern uint32_t GLOBAL calling;
 
 /* The stack that called the host, under which any calls back belong. */
@@ -15,25 +15,42 @@ INLINE bool reach(const void *end)
 	return end;
 }
 
+INLINE void switch_to(uint32_t stack, uint64_t fuel)
+{
+	NODE(TREE->current)->fuel += fuel;
+	TREE->current = stack;
+	spent = 0;
+}
+
 EXPORT(start) struct fuel_tree *start(void)
 {
-	plant(TREE);
+	plant();
 	return TREE;
+}
+
+EXPORT(find) uint32_t find(uint64_t function)
+{
+	return find_and_remember(function);
 }
 
 EXPORT(enter) uint32_t enter(uint64_t function)
 {
-	return descend(SPACE, function);
+	uint32_t caller = TREE->current, stack = NODE(caller)->recent[function % FUEL_RECENT];
+
+	if (__builtin_expect(NODE(stack)->function != function, false))
+		stack = find_and_remember(function);
+	switch_to(stack, spent);
+	return caller;
 }
 
 EXPORT(leave) void leave(uint32_t caller, uint64_t fuel)
 {
-	switch_to(TREE, caller, fuel);
+	switch_to(caller, fuel);
 }
 
 EXPORT(arrive) void arrive(void)
 {
-	switch_to(TREE, host, spent);
+	switch_to(host, spent);
 }
 
 /* These two go around each imported JavaScript function, however it ends. */
@@ -43,13 +60,13 @@ EXPORT(depart) uint32_t depart(void)
 
 	host = TREE->current;
 	calling = 0;
-	switch_to(TREE, host, spent);
+	switch_to(host, spent);
 	return outer;
 }
 
 EXPORT(come_back) void come_back(uint32_t outer)
 {
-	switch_to(TREE, host, spent);
+	switch_to(host, spent);
 	host = outer;
 	calling = 0;
 }

@@ -10,8 +10,12 @@ struct fuel_space {
 	struct fuel_tree tree;
 };
 
-/* Under a JavaScript host, it has a memory of its own and begins here. */
-enum { FUEL_HOSTED_ADDRESS = 8 };
+/* Under a JavaScript host, it has a memory of its own and begins here: nodes fill cache lines. */
+enum {
+	FUEL_HOSTED_ADDRESS = FUEL_NODE_SIZE - sizeof(struct fuel_tree),
+	FUEL_HOSTED_PAGES =
+		(sizeof(struct fuel_space) + FUEL_NODES * sizeof(struct fuel_node)) / WASM_PAGE + 2,
+};
 
 /* Under WASI, counts go to this file in this folder of the sandbox. */
 #define FUEL_FOLDER "/bprof"

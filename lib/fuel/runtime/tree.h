@@ -12,42 +12,38 @@
 #define EXPORT(name) __attribute__((export_name(#name)))
 #define INLINE static inline __attribute__((always_inline))
 
-enum { LONGEST_CYCLE = 64 };
+/* The includer defines SPACE, as a pointer that may change between calls. */
+#define TREE (&SPACE->tree)
+#define NODE(place) ((struct fuel_node *)((char *)TREE->nodes + (place)))
 
-extern uint64_t GLOBAL spent;
+enum { LONGEST_CYCLE = 64 };
 
 /* Whether there is memory up to this address. The includer defines it. */
 INLINE bool reach(const void *end);
 
-INLINE uint32_t node_count(const struct fuel_tree *tree)
+/* The place of the next node. */
+INLINE uint32_t tree_end(void)
 {
-	return (sizeof(tree->header) + tree->header.size - sizeof(*tree)) / sizeof(*tree->nodes);
+	return sizeof(TREE->header) + TREE->header.size - sizeof(*TREE);
 }
 
-INLINE void plant(struct fuel_tree *tree)
+INLINE void plant(void)
 {
-	tree->header.kind = FUEL_TREE;
-	tree->header.size =
-		sizeof(*tree) - sizeof(tree->header) + FUEL_FIRST_CALL * sizeof(*tree->nodes);
+	TREE->header.kind = FUEL_TREE;
+	TREE->header.size = sizeof(*TREE) - sizeof(TREE->header) + FUEL_FIRST_CALL;
 }
 
-INLINE void switch_to(struct fuel_tree *tree, uint32_t stack, uint64_t fuel)
+INLINE uint32_t *bucket_of(uint32_t caller, uint64_t function)
 {
-	tree->nodes[tree->current].fuel += fuel;
-	tree->current = stack;
-	spent = 0;
+	uint32_t hash = ((uint32_t)function + caller / FUEL_NODE_SIZE * 0x85ebca6bU) * 0x9e3779b1U;
+
+	return &SPACE->buckets[hash >> (32 - FUEL_BUCKET_BITS)];
 }
 
-INLINE uint32_t *bucket_of(struct fuel_space *space, uint32_t caller, uint64_t function)
+INLINE bool is_on_stack(uint32_t stack, uint64_t function)
 {
-	return &space->buckets[((uint32_t)function * 0x85ebca6bU + caller * 0x9e3779b1U) >>
-			       (32 - FUEL_BUCKET_BITS)];
-}
-
-INLINE bool is_on_stack(const struct fuel_node *nodes, uint32_t stack, uint64_t function)
-{
-	for (uint32_t at = nodes[stack].fresh; at; at = nodes[nodes[at].caller].fresh)
-		if (nodes[at].function == function)
+	for (uint32_t at = NODE(stack)->fresh; at; at = NODE(NODE(at)->caller)->fresh)
+		if (NODE(at)->function == function)
 			return true;
 	return false;
 }
@@ -56,67 +52,71 @@ INLINE bool is_on_stack(const struct fuel_node *nodes, uint32_t stack, uint64_t 
  * A call of the function further out on the stack, since which no new function has joined; or 0.
  * Going back there keeps the set of functions on the stack, and so all their cumulative costs.
  */
-INLINE uint32_t find_cycle(const struct fuel_node *nodes, uint32_t stack, uint64_t function)
+INLINE uint32_t find_cycle(uint32_t stack, uint64_t function)
 {
-	for (int steps = 0; steps < LONGEST_CYCLE; steps++, stack = nodes[stack].caller) {
-		if (nodes[stack].function == function)
+	for (int steps = 0; steps < LONGEST_CYCLE; steps++, stack = NODE(stack)->caller) {
+		if (NODE(stack)->function == function)
 			return stack;
-		if (stack == nodes[stack].fresh)
+		if (stack == NODE(stack)->fresh)
 			break;
 	}
 	return 0;
 }
 
-/* Returns the stack that the call leads to, or 0 if there is no room. */
-INLINE uint32_t add_call(struct fuel_space *space, uint32_t caller, uint64_t function)
+/* From now on; or else calls would wander through all the stacks that there are, and slowly. */
+INLINE void fold_known_cycles(void)
 {
-	struct fuel_tree *tree = &space->tree;
-	uint32_t id = node_count(tree), *bucket = bucket_of(space, caller, function);
-	struct fuel_node *node = &tree->nodes[id];
+	for (uint32_t at = FUEL_FIRST_CALL; at < tree_end(); at += FUEL_NODE_SIZE) {
+		struct fuel_node *node = NODE(at);
 
-	if (id >= (caller == FUEL_CUT ? FUEL_NODES : FUEL_WHOLE_STACKS) || !reach(node + 1))
+		if (node->fresh != at)
+			node->stack = find_cycle(node->caller, node->function) ?: at;
+		__builtin_memset(node->recent, 0, sizeof(node->recent));
+	}
+}
+
+/* Returns the stack that the call leads to, or 0 if there is no room. */
+INLINE uint32_t add_call(uint32_t caller, uint64_t function)
+{
+	uint32_t place = tree_end(), *bucket = bucket_of(caller, function);
+	uint32_t most = caller == FUEL_CUT ? FUEL_NODES : FUEL_WHOLE_STACKS;
+	struct fuel_node *node = NODE(place);
+
+	if (place / FUEL_NODE_SIZE >= most || !reach(node + 1))
 		return 0;
 	node->function = function;
 	node->caller = caller;
-	node->stack = node->fresh = id;
-	if (is_on_stack(tree->nodes, caller, function)) {
-		node->fresh = tree->nodes[caller].fresh;
-		if (tree->recursive++ >= FUEL_UNFOLDED)
-			node->stack = find_cycle(tree->nodes, caller, function) ?: id;
+	node->stack = node->fresh = place;
+	if (is_on_stack(caller, function)) {
+		node->fresh = NODE(caller)->fresh;
+		if (TREE->recursive == FUEL_UNFOLDED)
+			fold_known_cycles();
+		if (TREE->recursive++ >= FUEL_UNFOLDED)
+			node->stack = find_cycle(caller, function) ?: place;
 	}
 	node->next = *bucket;
-	*bucket = id;
-	tree->header.size += sizeof(*node);
+	*bucket = place;
+	TREE->header.size += FUEL_NODE_SIZE;
 	return node->stack;
 }
 
-INLINE uint32_t find_stack(struct fuel_space *space, uint32_t caller, uint64_t function)
+INLINE uint32_t find_stack(uint32_t caller, uint64_t function)
 {
-	const struct fuel_node *nodes = space->tree.nodes;
-
 	for (;; caller = FUEL_CUT) {
-		for (uint32_t at = *bucket_of(space, caller, function); at; at = nodes[at].next)
-			if (nodes[at].function == function && nodes[at].caller == caller)
-				return nodes[at].stack;
+		for (uint32_t at = *bucket_of(caller, function); at; at = NODE(at)->next)
+			if (NODE(at)->function == function && NODE(at)->caller == caller)
+				return NODE(at)->stack;
 
-		uint32_t stack = add_call(space, caller, function);
+		uint32_t stack = add_call(caller, function);
 
 		if (stack || caller == FUEL_CUT)
 			return stack ?: FUEL_CUT;
 	}
 }
 
-/* Nearly every call ends at the first test, and enters no loop, where engines check for signals. */
-INLINE uint32_t descend(struct fuel_space *space, uint64_t function)
+/* For a call from the current stack. Next time, wasm/fuel_steps.c finds it by one load. */
+INLINE uint32_t find_and_remember(uint64_t function)
 {
-	struct fuel_tree *tree = &space->tree;
-	uint32_t caller = tree->current;
-	const struct fuel_node *likely = &tree->nodes[*bucket_of(space, caller, function)];
-
-	tree->nodes[caller].fuel += spent;
-	if (__builtin_expect(likely->function == function && likely->caller == caller, true))
-		tree->current = likely->stack;
-	else
-		tree->current = find_stack(space, caller, function);
-	return caller;
+	return NODE(TREE->current)->recent[function % FUEL_RECENT] =
+		       find_stack(TREE->current, function);
 }

@@ -3,6 +3,10 @@
  * runtime allows a second memory, so it lives in an annex beyond the end that the program is told
  * of, and moves on when the program grows.
  */
+#include <stdint.h>
+
+extern uint32_t __attribute__((address_space(1))) space_at;
+#define SPACE ((struct fuel_space *)space_at)
 #include "fuel/runtime/tree.h"
 
 #define WASI(name) __attribute__((import_module("wasi_snapshot_preview1"), import_name(#name)))
@@ -22,15 +26,13 @@ enum { MOST_PAGES = 65536, NO_MEMORY = 48 };
 
 /* Most traps give no warning, so the tree is also saved on the way, at a small share of the cost.
  */
-enum { SAVE_AFTER_FUEL = 20000000, SAVE_AFTER_FUEL_A_NODE = 5000, SAVES_A_DOUBLING = 8 };
+enum { SAVE_AFTER_CALLS = 1000000, SAVE_AFTER_CALLS_A_NODE = 200, SAVES_A_DOUBLING = 8 };
 
 extern uint32_t GLOBAL pages; /* as the program knows them */
-extern uint32_t GLOBAL annex_at, space_at;
-extern int64_t GLOBAL until_save;
+extern uint32_t GLOBAL annex_at;
+extern int32_t GLOBAL countdown, patience; /* in calls: to the next save, and between two */
 
 #define ANNEX ((struct fuel_annex *)annex_at)
-#define SPACE ((struct fuel_space *)space_at)
-#define TREE (&SPACE->tree)
 
 static bool grow_to(uint32_t wanted)
 {
@@ -47,7 +49,7 @@ INLINE bool reach(const void *end)
 /* With room to spare, so that growing by small steps takes few moves. */
 static bool move_annex(uint32_t beyond)
 {
-	uint32_t size = (uint32_t)&TREE->nodes[node_count(TREE)] - annex_at;
+	uint32_t size = (uint32_t)NODE(tree_end()) - annex_at;
 	uint32_t own_pages = size / WASM_PAGE + 1, page = beyond + beyond / 4 + own_pages;
 
 	if (page + own_pages > MOST_PAGES)
@@ -138,13 +140,6 @@ static bool write_file(void)
 /* While a start function runs, the host does not know the memory yet. */
 static void save(bool is_final)
 {
-	uint64_t total = 0;
-
-	switch_to(TREE, TREE->current, spent);
-	for (uint32_t i = 0; i < node_count(TREE); i++)
-		total += TREE->nodes[i].fuel;
-	until_save = (int64_t)(total / SAVES_A_DOUBLING + SAVE_AFTER_FUEL +
-			       (uint64_t)node_count(TREE) * SAVE_AFTER_FUEL_A_NODE);
 	TREE->is_final = is_final;
 	if (ANNEX->depth && !write_file() && !ANNEX->has_complained++)
 		write_all(STDERR, ANNEX->complaint, sizeof(FUEL_COMPLAINT) - 1);
@@ -153,20 +148,20 @@ static void save(bool is_final)
 EXPORT(start) void start(void)
 {
 	space_at = annex_at + ANNEX->space_offset;
-	plant(TREE);
+	countdown = patience = SAVE_AFTER_CALLS;
+	plant();
 }
 
-EXPORT(enter) uint32_t enter(uint64_t function)
+EXPORT(find) uint32_t find(uint64_t function)
 {
-	if (__builtin_expect((until_save -= (int64_t)spent) < 0, false))
+	if (countdown < 0) {
+		if (patience < INT32_MAX / 4)
+			patience += patience / SAVES_A_DOUBLING;
+		countdown =
+			patience + (int32_t)(tree_end() / FUEL_NODE_SIZE * SAVE_AFTER_CALLS_A_NODE);
 		save(false);
-	return descend(SPACE, function);
-}
-
-EXPORT(leave) void leave(uint32_t caller, uint64_t fuel)
-{
-	until_save -= (int64_t)fuel;
-	switch_to(TREE, caller, fuel);
+	}
+	return find_and_remember(function);
 }
 
 /* Before proc_exit, and before `unreachable`, which is how C and Rust abort. */
@@ -197,7 +192,7 @@ static int give_arguments(bool only_sizes, void *first, void *second)
 	uint32_t *sizes = &ANNEX->bytes.address, alias_size = ANNEX->alias_size, skip = 0;
 	int failure = args_sizes_get(&sizes[0], &sizes[1]);
 	uint32_t count = sizes[0], size = sizes[1];
-	char **words = (char **)&TREE->nodes[node_count(TREE)], *text = (char *)(words + count);
+	char **words = (char **)NODE(tree_end()), *text = (char *)(words + count);
 
 	if (failure || (failure = reach(text + size) ? args_get(words, text) : NO_MEMORY))
 		return failure;
