@@ -12,7 +12,7 @@ JS_BUILD := $(patsubst %/sanitized,%,$(patsubst %/fuzz,%,$(BUILD)))/js
 CORE_SOURCES := $(wildcard bindings/js/core/*.c lib/wasm/*.c) \
 	$(addprefix lib/base/,buffer.c error.c intern.c map.c memory.c text.c vec.c) \
 	lib/analyze/origin.c lib/analyze/view.c lib/export/pprof.c lib/heap/ledger.c \
-	lib/heap/wasm_log.c lib/profile/profile.c lib/symbol/shorten.c
+	lib/heap/wasm_log.c lib/profile/profile.c lib/symbol/rust_legacy.c lib/symbol/shorten.c
 CORE_OBJECTS := $(CORE_SOURCES:%.c=$(JS_BUILD)/%.o)
 
 # xxHash is one header, which lies among the host's. JavaScript is the caller of what has no prototype.

@@ -261,7 +261,6 @@ void follow_end(struct heap *heap)
 		vec_push(&pids, entry->key);
 	vec_each(pid, &pids)
 		end_program(heap, *pid, false);
-	in_wasm_end_process(heap, 0);
 }
 
 void follow_free(struct heap *heap)

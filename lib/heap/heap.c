@@ -115,8 +115,8 @@ static void stop(struct source *source)
 	struct heap *heap = heap_of(source);
 
 	in_wasm_advance(heap, UINT64_MAX);
-	node_link_finish(&heap->wasm.link, &heap->recorder->profile);
 	follow_end(heap);
+	in_wasm_finish(heap);
 	if (heap->inbox.met_damage)
 		profile_warn(
 			&heap->recorder->profile, "heap-incomplete",

@@ -84,6 +84,26 @@ void in_wasm_end_process(struct heap *heap, uint32_t pid)
 		end_instance(heap, *key);
 }
 
+static bool has_warning(const struct profile *profile, const char *code)
+{
+	vec_each(warning, &profile->warnings)
+		if (!strcmp(profile_text(profile, warning->code), code))
+			return true;
+	return false;
+}
+
+void in_wasm_finish(struct heap *heap)
+{
+	struct profile *profile = &heap->recorder->profile;
+
+	node_link_finish(&heap->wasm.link, profile);
+	in_wasm_end_process(heap, 0);
+	if (!heap->wasm.has_taken_over && has_warning(profile, "wasm-unseen"))
+		profile_warn(profile, "heap-not-of-wasm", NULL,
+			     "the heap's figures are of native allocations, such as Node's own, "
+			     "and hold nothing from inside WebAssembly");
+}
+
 void in_wasm_free(struct in_wasm *wasm)
 {
 	node_link_close(&wasm->link);

@@ -30,7 +30,9 @@ MUST_CHECK struct error *in_wasm_prepare(struct heap *heap);
 /* Book what happened up to this time. */
 void in_wasm_advance(struct heap *heap, uint64_t time);
 
-/* What its instances hold counts as not freed. Pid 0 stands for all. */
+/* What its instances hold counts as not freed. Pid 0 stands for all processes. */
 void in_wasm_end_process(struct heap *heap, uint32_t pid);
 
+/* After the last advance: end all, and say whose the figures are if that is in doubt. */
+void in_wasm_finish(struct heap *heap);
 void in_wasm_free(struct in_wasm *wasm);

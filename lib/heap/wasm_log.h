@@ -1,6 +1,7 @@
 /*
- * Books what one WebAssembly instance did with its heap, from the log that bindings/js/src/sampler.js
- * writes. No I/O: this runs in the recorder, and in the JavaScript package's core.
+ * Books what one WebAssembly instance did with its heap, from the log that
+ * bindings/js/src/sampler.js writes. No I/O: this runs in the recorder, and in the JavaScript
+ * package's core.
  */
 #pragma once
 

@@ -341,6 +341,14 @@ static bool has_names(const struct wasm_module *module)
 	return false;
 }
 
+static bool imports_allocator(const struct wasm_module *module)
+{
+	vec_each(known, &module->imports)
+		if (wasm_name_is(known->name, "malloc"))
+			return true;
+	return false;
+}
+
 static bool has_hook(const struct pass *pass, bool that_allocates)
 {
 	vec_each(hook, &pass->hooks)
@@ -379,6 +387,9 @@ struct error *wasm_watch_heap(struct wasm_module *module, doubt_vec *doubts)
 	pass.is_64_bit = module->memories.items->is_64_bit;
 	pass.word = pass.is_64_bit ? WASM_I64 : WASM_I32;
 	find_hooks(&pass, doubts);
+	if (!has_hook(&pass, true) && imports_allocator(module))
+		return error_new(ENOENT, "it imports its allocator, so its blocks count only if "
+					 "that comes from a module which is profiled");
 	if (!has_hook(&pass, true) && !is_named)
 		return error_with_fix(ENOENT, KEEP_NAMES,
 				      "it has no function names to find its allocator by");

@@ -12,17 +12,9 @@ import { heapTool } from "./heap.js";
 /** @type {Record<string, (channel: Channel, argument: string) => Tool>} */
 const AGENT_TOOLS = { fuel: fuelTool, heap: heapTool };
 
-/**
- * Node has modules of its own, such as the parser behind fetch. They get the plain object.
- * @param {typeof WebAssembly} engine @param {typeof WebAssembly} standIn
- */
-function replaceWebAssembly(engine, standIn) {
-  const isBundled = () => callersOf(get, 1)?.[0]?.getFileName()?.startsWith("node:internal/deps/");
-  const get = () => (isBundled() ? engine : standIn);
-  const set = (/** @type {unknown} */ value) =>
-    Object.defineProperty(globalThis, "WebAssembly", { value, writable: true });
-
-  Object.defineProperty(globalThis, "WebAssembly", { get, set });
+/** Node has modules of its own, such as the parser behind fetch. @param {Function} callee */
+function isCalledByNode(callee) {
+  return callersOf(callee, 1)?.[0]?.getFileName()?.startsWith("node:internal/deps/") ?? false;
 }
 
 function startAgent() {
@@ -31,9 +23,10 @@ function startAgent() {
 
   const channel = new Channel(pipe);
   const tool = AGENT_TOOLS[name](channel, argument);
-  const standIn = intercept(WebAssembly, tool, (it) => channel.warn(it.code, it.message, it.fix));
+  /** @param {import("../src/intercept.js").Warning} warning */
+  const warn = ({ code, message, fix }) => channel.warn(code, message, fix);
 
-  replaceWebAssembly(WebAssembly, standIn);
+  globalThis.WebAssembly = intercept(WebAssembly, tool, warn, isCalledByNode);
 }
 
 // With --jitless there is none.

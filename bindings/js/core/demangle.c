@@ -2,7 +2,7 @@
 #include "symbol/demangle.h"
 
 #include "base/text.h"
-#include "rust_names.h"
+#include "rust_v0.h"
 
 void demangle(const char *symbol, buffer *full, buffer *brief)
 {

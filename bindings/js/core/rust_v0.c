@@ -1,5 +1,5 @@
 /* The grammar is in the rustc book, under "v0 Symbol Format". Punycode is shown as it is. */
-#include "rust_names.h"
+#include "rust_v0.h"
 
 #include "base/cursor.h"
 #include "profile/profile.h"

@@ -162,6 +162,15 @@ class Interceptor {
     return this.compile([await response.arrayBuffer(), ...options], response.url);
   }
 
+  /** Unlike instanceof, this knows the modules of other realms. @param {unknown} value */
+  #isModule(value) {
+    try {
+      return Boolean(this.#engine.Module.customSections(value, ""));
+    } catch {
+      return false;
+    }
+  }
+
   /** @param {WebAssembly.Module} module */
   #originOf(module) {
     if (!this.#origins.has(module)) this.#remember(module, { url: "", options: [] });
@@ -196,7 +205,7 @@ class Interceptor {
    * @param {any} module @param {unknown} imports
    */
   #twinOf(module, imports) {
-    if (!(module instanceof this.#engine.Module)) return null;
+    if (!this.#isModule(module)) return null;
     if (imports !== undefined && Object(imports) !== imports) return null;
 
     const origin = this.#originOf(module);
@@ -228,7 +237,7 @@ class Interceptor {
 
   /** @param {unknown[]} args */
   async instantiate([source, imports, ...options]) {
-    if (source instanceof this.#engine.Module) return this.#instantiateModule(source, imports);
+    if (this.#isModule(source)) return this.#instantiateModule(source, imports);
 
     const module = await this.compile([source, ...options]);
     return { module, instance: await this.#instantiateModule(module, imports) };
@@ -246,25 +255,34 @@ class Interceptor {
  * @param {typeof WebAssembly} engine
  * @param {Tool} tool
  * @param {(warning: Warning) => void} warn
+ * @param {(callee: Function) => boolean} isExempt whether its caller gets the engine's own
  * @returns {typeof WebAssembly}
  */
-export function intercept(engine, tool, warn) {
+export function intercept(engine, tool, warn, isExempt = () => false) {
   const own = new Interceptor(engine, tool, warn);
   const members = Object.getOwnPropertyDescriptors(engine);
 
-  // A proxy has the name, the prototype and the static methods of what it stands for.
-  /** @type {Record<string, ProxyHandler<Function>>} */
-  const traps = {
-    Module: { construct: (_, args, target) => own.newModule(args, target) },
-    Instance: { construct: (_, args, target) => own.newInstance(args, target) },
-    compile: { apply: (_, __, args) => own.compile(args) },
-    compileStreaming: { apply: (_, __, args) => own.compileStreaming(args) },
-    instantiate: { apply: (_, __, args) => own.instantiate(args) },
-    instantiateStreaming: { apply: (_, __, args) => own.instantiateStreaming(args) },
+  /** @type {Record<string, (args: unknown[], target: Function) => object>} */
+  const replacements = {
+    Module: (args, target) => own.newModule(args, target),
+    Instance: (args, target) => own.newInstance(args, target),
+    compile: (args) => own.compile(args),
+    compileStreaming: (args) => own.compileStreaming(args),
+    instantiate: (args) => own.instantiate(args),
+    instantiateStreaming: (args) => own.instantiateStreaming(args),
   };
 
-  for (const [name, trap] of Object.entries(traps)) {
-    if (members[name]) members[name].value = new Proxy(members[name].value, trap);
+  // A proxy has the name, the prototype and the static methods of what it stands for.
+  for (const [name, replacement] of Object.entries(replacements)) {
+    /** @type {ProxyHandler<Function>["construct"] & Function} */
+    const construct = (plain, args, target) =>
+      isExempt(construct) ? Reflect.construct(plain, args, target) : replacement(args, target);
+    /** @type {ProxyHandler<Function>["apply"] & Function} */
+    const apply = (plain, _, args) => (isExempt(apply) ? plain(...args) : replacement(args, plain));
+    const member = members[name];
+
+    if (!member) continue;
+    member.value = new Proxy(member.value, /^[A-Z]/.test(name) ? { construct } : { apply });
   }
   return Object.create(Object.getPrototypeOf(engine), members);
 }
