@@ -7,6 +7,7 @@ import subprocess
 import import_seeds
 import pytest
 from data_file import chunks
+from jit_seeds import jit_seeds  # noqa: F401
 from support import BUILD, ROOT, only, patient
 
 # About 10 seconds each. `make fuzz FUZZ_SECONDS=600` goes on for longer, with a random seed.
@@ -15,6 +16,7 @@ RUNS = {
     "data_file": 4500,
     "events": 3000,
     "folded": 2500,
+    "jit": 30000,
     "object": 10000,
     "perf_data": 2500,
     "perf_script": 2500,
