@@ -81,12 +81,15 @@ static void join_ticking(pthread_t thread, const struct parallel_work *work)
 
 void parallel_run(const struct parallel_work *work)
 {
-	struct queue queue = { work, count_cores(), .threads = 1 };
+	if (!work->jobs)
+		return;
+
+	struct queue queue = { work, work->jobs > 1 ? count_cores() : 1, .threads = 1 };
 	bool is_nested = has_core;
 	pthread_t thread;
 
 	busy_cores += !is_nested;
-	if (work->jobs && work->tick && !pthread_create(&thread, NULL, help, &queue))
+	if (work->tick && !pthread_create(&thread, NULL, help, &queue))
 		join_ticking(thread, work);
 	else
 		help(&queue);

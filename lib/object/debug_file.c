@@ -120,8 +120,9 @@ void object_download_companion(struct object *object)
 		return;
 	object->companion = download(&(struct wanted){ object, .build_id = object->build_id });
 	if (object->companion && object->only_exported_symbols) {
-		object->has_symbols = false;
-		object->symbols.count = 0;
+		object->has_symbols = object->has_plt_extent = false;
+		object->symbols.count = object->near_symbols.count = 0;
+		free(TAKE(object->zones));
 		vec_free(&object->plt_stubs);
 	}
 }

@@ -138,6 +138,8 @@ void object_close(struct object *object)
 	arena_free(&object->arena);
 	vec_free(&object->segments);
 	vec_free(&object->symbols);
+	vec_free(&object->near_symbols);
+	free(object->zones);
 	vec_free(&object->plt_stubs);
 	vec_free(&object->ranges);
 	free(object->build_id);

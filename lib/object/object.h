@@ -73,10 +73,13 @@ struct object {
 
 	/* Each is valid once its flag is set. Use the functions below. */
 	bool has_symbols, has_ranges, has_companion, has_dwarf, has_eh_frame, has_go_table;
-	bool has_debug_sections;
+	bool has_debug_sections, has_plt_extent;
 	VEC(struct debug_section) debug_sections;
 	struct go_table go;
 	symbol_vec symbols, plt_stubs;
+	struct code_range unread_plt;
+	uint8_t *zones; /* a bit for each: near_symbols has all that reach into it; or NULL */
+	symbol_vec near_symbols;
 	bool only_exported_symbols;
 	VEC(struct code_range) ranges;
 	struct object *companion, *minidebug, *supplement;
@@ -127,11 +130,20 @@ char *build_id_text(struct cursor bytes);
 /* symbols.c: the function or PLT stub that covers an address, or NULL. */
 const struct symbol *object_symbol(struct object *object, uint64_t address);
 
-/* symbols.c: whether the names of its local functions are nowhere to be found. */
+/* symbols.c: the same without the stubs. */
+const struct symbol *object_function(struct object *object, uint64_t address);
+
+/*
+ * symbols.c: a hint that mostly these will be asked for, which spares sorting a large table. It
+ * sets only_exported_symbols.
+ */
+void object_expect_addresses(struct object *object, const u64_vec *addresses);
+
+/* symbols.c: whether the names of its local functions are nowhere to be found. Fills `symbols`. */
 bool object_is_stripped(struct object *object);
 
-/* plt.c: fill in plt_stubs, with a "NAME@plt" symbol for each. */
-void object_find_plt_stubs(struct object *object);
+/* plt.c: a "NAME@plt" symbol for each stub; none until an address among them is given. */
+const symbol_vec *object_plt_stubs_around(struct object *object, uint64_t address);
 
 /* frame_ranges.c: the .eh_frame entry that covers an address, or NULL. */
 const struct code_range *object_frame_range(struct object *object, uint64_t address);

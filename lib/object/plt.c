@@ -75,7 +75,7 @@ static const char *relocation_target(struct object *object, const struct plt_for
 	uint32_t type = GELF_R_TYPE(relocation->r_info);
 
 	if (type == form->indirect) {
-		const struct symbol *resolver = object_symbol(object, relocation->r_addend);
+		const struct symbol *resolver = object_function(object, relocation->r_addend);
 
 		return resolver ? resolver->name : NULL;
 	}
@@ -107,7 +107,7 @@ static void name_slots(struct object *object, const struct plt_form *form, struc
 	}
 }
 
-void object_find_plt_stubs(struct object *object)
+static void find_stubs(struct object *object)
 {
 	AUTO(map_free) struct map names = { 0 };
 	const struct plt_form *form = forms;
@@ -140,4 +140,31 @@ void object_find_plt_stubs(struct object *object)
 	}
 	vec_sort_by_key(&stubs);
 	object->plt_stubs = stubs;
+}
+
+/* An empty range if there are no such sections. */
+static struct code_range find_extent(const struct object *object)
+{
+	struct code_range extent = { .start = UINT64_MAX };
+	GElf_Shdr header;
+
+	for (size_t i = 0; i < COUNT_OF(sections); i++) {
+		if (!elf_section(object->elf, sections[i], &header))
+			continue;
+		extent.start = MIN(extent.start, header.sh_addr);
+		extent.end = MAX(extent.end, header.sh_addr + header.sh_size);
+	}
+	return extent;
+}
+
+const symbol_vec *object_plt_stubs_around(struct object *object, uint64_t address)
+{
+	if (!object->has_plt_extent)
+		object->unread_plt = find_extent(object);
+	object->has_plt_extent = true;
+	if (address >= object->unread_plt.start && address < object->unread_plt.end) {
+		object->unread_plt.end = 0;
+		find_stubs(object);
+	}
+	return &object->plt_stubs;
 }

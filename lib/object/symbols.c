@@ -2,6 +2,26 @@
 
 #include "base/text.h"
 
+/* Addresses fall into zones, and far-apart ones may share one. */
+enum { ZONE_BYTES = 256, ZONES = 1 << 20, MOST_ZONES_CHECKED = 64 };
+
+static bool is_marked(const uint8_t *zones, uint64_t address)
+{
+	size_t zone = address / ZONE_BYTES % ZONES;
+
+	return zones[zone / 8] & BIT(zone % 8);
+}
+
+static bool is_near(const uint8_t *zones, const struct symbol *symbol)
+{
+	uint64_t first = symbol->start / ZONE_BYTES, last = (symbol->end - 1) / ZONE_BYTES;
+
+	for (uint64_t zone = first; zone <= last; zone++)
+		if (zone - first == MOST_ZONES_CHECKED || is_marked(zones, zone * ZONE_BYTES))
+			return true;
+	return false;
+}
+
 /* The end of each section of code, by index; 0 for other sections. */
 static void find_code_sections(Elf *elf, u64_vec *ends)
 {
@@ -34,7 +54,7 @@ static Elf_Data *find_table(Elf *elf, GElf_Word type, struct cursor *names)
 }
 
 /* Returns whether the file has such a table. The names, which are most of it, stay untouched. */
-static bool add_table(symbol_vec *symbols, Elf *elf, GElf_Word type)
+static bool add_table(symbol_vec *symbols, Elf *elf, GElf_Word type, const uint8_t *zones)
 {
 	AUTO_VEC u64_vec code_ends = { 0 };
 	struct cursor names = { 0 };
@@ -42,7 +62,8 @@ static bool add_table(symbol_vec *symbols, Elf *elf, GElf_Word type)
 	GElf_Sym entry;
 
 	find_code_sections(elf, &code_ends);
-	vec_reserve(symbols, symbols->count + (table ? table->d_size / sizeof(Elf64_Sym) : 0));
+	if (table && !zones)
+		vec_reserve(symbols, symbols->count + table->d_size / sizeof(Elf64_Sym));
 	for (int i = 1; table && gelf_getsym(table, i, &entry); i++) {
 		int kind = GELF_ST_TYPE(entry.st_info);
 
@@ -61,7 +82,7 @@ static bool add_table(symbol_vec *symbols, Elf *elf, GElf_Word type)
 					 .is_untyped = kind == STT_NOTYPE };
 
 		/* Only a full table can be trusted to hold the symbol that ends a label. */
-		if (symbol.end > symbol.start &&
+		if (symbol.end > symbol.start && (!zones || is_near(zones, &symbol)) &&
 		    !(symbol.is_label && (type == SHT_DYNSYM || *symbol.name == '$' ||
 					  starts_with(symbol.name, ".L"))))
 			vec_push(symbols, symbol);
@@ -145,26 +166,44 @@ static void sort_and_thin(symbol_vec *symbols)
 	symbols->count = last ? last - symbols->items + 1 : 0;
 }
 
-static void load(struct object *object)
+/* With `zones`, only those that reach into a marked one. */
+static void gather(struct object *object, symbol_vec *symbols, const uint8_t *zones)
 {
-	symbol_vec *symbols = &object->symbols;
-	bool is_full = add_table(symbols, object->elf, SHT_SYMTAB);
+	bool is_full = add_table(symbols, object->elf, SHT_SYMTAB, zones);
 	struct object *companion = is_full ? NULL : object_companion(object);
 
 	if (companion)
-		is_full = add_table(symbols, companion->elf, SHT_SYMTAB);
+		is_full = add_table(symbols, companion->elf, SHT_SYMTAB, zones);
 	if (!is_full) {
-		if (!add_table(symbols, object->elf, SHT_DYNSYM))
+		if (!add_table(symbols, object->elf, SHT_DYNSYM, zones))
 			add_loader_table(symbols, object);
 		object_add_go_symbols(object, symbols);
 		is_full = object_is_go(object) ||
 			  (object_minidebug(object) &&
-			   add_table(symbols, object->minidebug->elf, SHT_SYMTAB));
+			   add_table(symbols, object->minidebug->elf, SHT_SYMTAB, zones));
 	}
 	object->only_exported_symbols = !is_full;
-	object->has_symbols = true;
 	sort_and_thin(symbols);
-	object_find_plt_stubs(object);
+}
+
+static void load(struct object *object)
+{
+	if (!object->has_symbols)
+		gather(object, &object->symbols, NULL);
+	object->has_symbols = true;
+}
+
+void object_expect_addresses(struct object *object, const u64_vec *addresses)
+{
+	if (object->has_symbols || object->zones)
+		return;
+	object->zones = NEW_ARRAY(uint8_t, ZONES / 8);
+	vec_each(address, addresses) {
+		size_t zone = *address / ZONE_BYTES % ZONES;
+
+		object->zones[zone / 8] |= BIT(zone % 8);
+	}
+	gather(object, &object->near_symbols, object->zones);
 }
 
 static const struct symbol *covering(const symbol_vec *symbols, uint64_t address)
@@ -174,16 +213,27 @@ static const struct symbol *covering(const symbol_vec *symbols, uint64_t address
 	return below && address < symbols->items[below - 1].end ? &symbols->items[below - 1] : NULL;
 }
 
+const struct symbol *object_function(struct object *object, uint64_t address)
+{
+	if (!object->has_symbols && object->zones && is_marked(object->zones, address)) {
+		const struct symbol *symbol = covering(&object->near_symbols, address);
+
+		/* The symbol that would end a label may have been left out. */
+		if (!symbol || !symbol->is_label)
+			return symbol;
+	}
+	load(object);
+	return covering(&object->symbols, address);
+}
+
 const struct symbol *object_symbol(struct object *object, uint64_t address)
 {
-	if (!object->has_symbols)
-		load(object);
-	return covering(&object->plt_stubs, address) ?: covering(&object->symbols, address);
+	return covering(object_plt_stubs_around(object, address), address)
+		       ?: object_function(object, address);
 }
 
 bool object_is_stripped(struct object *object)
 {
-	if (!object->has_symbols)
-		load(object);
+	load(object);
 	return object->only_exported_symbols;
 }

@@ -8,7 +8,8 @@
 #include <zstd.h>
 
 enum {
-	TABLE_LEVEL = 3,
+	TABLE_LEVEL = 3,  /* higher ones gain nothing on columns of numbers */
+	STRING_LEVEL = 8, /* names are most of a short recording, and this saves a sixth */
 	RECORD_LEVEL = 1, /* raw records come at 64 MB a second and thread */
 	SOFT_CHUNK_BYTES = 2 * MIB,
 };
@@ -81,7 +82,9 @@ static struct error *write_chunk(struct store_writer *writer, uint32_t tag, buff
 	/* With room reserved, filling in the header afterwards does not move the payload. */
 	char *packed = buffer_extend(chunk, CHUNK_HEADER_BYTES + room) + CHUNK_HEADER_BYTES;
 	size_t size = ZSTD_compressCCtx(writer->zstd, packed, room, payload->items, payload->count,
-					tag == TAG_RECORDS ? RECORD_LEVEL : TABLE_LEVEL);
+					tag == TAG_RECORDS   ? RECORD_LEVEL
+					: tag == TAG_STRINGS ? STRING_LEVEL
+							     : TABLE_LEVEL);
 
 	if (ZSTD_isError(size))
 		return error_new(EIO, "cannot compress %s: %s", writer->name,

@@ -3,8 +3,8 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "dwarf/lookup.h"
-#include "symbol/demangle.h"
 #include "symbol/kernel.h"
+#include "symbol/spelling.h"
 #include "sys/proc.h"
 
 #include <inttypes.h>
@@ -30,6 +30,7 @@ struct job {
 	uint32_t traits;
 
 	struct arena arena;
+	struct spellings spellings;
 	struct map functions; /* by the address of what they were made from */
 	struct map callers;   /* the location of the call of each inlined scope */
 };
@@ -81,18 +82,9 @@ static uint32_t named_function(struct job *job, const void *key, const char *sym
 	if (id)
 		return id;
 
-	AUTO_BUFFER buffer full = { 0 };
-	AUTO_BUFFER buffer brief = { 0 };
+	const struct spelling *spelling = spellings_get(&job->spellings, symbol);
 
-	/* Go's names are plain already, and their dots mean something. */
-	if (job->object && object_is_go(job->object) && !starts_with(symbol, "_Z")) {
-		buffer_add(&full, symbol,
-			   strlen(symbol) - (ends_with(symbol, ".abi0") ? strlen(".abi0") : 0));
-		buffer_add(&brief, full.items, full.count);
-	} else {
-		demangle(symbol, &full, &brief);
-	}
-	id = add_function(job, buffer_string(&brief), buffer_string(&full), source, traits);
+	id = add_function(job, spelling->brief.items, spelling->full.items, source, traits);
 	map_set(&job->functions, (uintptr_t)key, id);
 	return id;
 }
@@ -166,16 +158,33 @@ static void leave_inlined_code(struct source_query *query)
 	}
 }
 
-static void name_from_object(struct job *job)
+/* All at once, so that the cores can share the demangling. */
+static void expect_names(struct job *job, const query_vec *queries)
+{
+	job->spellings.is_go = object_is_go(job->object);
+	vec_each(query, queries) {
+		const struct symbol *symbol = object_symbol(job->object, query->address);
+
+		if (symbol)
+			spellings_expect(&job->spellings, symbol->name);
+		for (const struct source_scope *scope = query->scope; scope && scope->caller;
+		     scope = scope->caller)
+			spellings_expect(&job->spellings, scope->function->name);
+	}
+}
+
+static void name_from_object(struct job *job, const u64_vec *addresses)
 {
 	AUTO_VEC query_vec queries = { 0 };
 
 	job->object = binaries_object_for_naming(job->namer->binaries, job->module);
-	vec_each(place, &job->places)
-		vec_push(&queries, { .address = place->address });
+	vec_each(address, addresses)
+		vec_push(&queries, { .address = *address });
 	object_download_companion(job->object);
+	object_expect_addresses(job->object, addresses);
 	job->problems = object_is_truncated(job->object) ? LOOKUP_DAMAGED : 0;
 	job->problems |= source_lookup(job->object, &queries, &job->arena);
+	expect_names(job, &queries);
 
 	vec_each(query, &queries) {
 		uint32_t frame = job->places.items[query - queries.items].frame;
@@ -190,7 +199,7 @@ static void name_from_object(struct job *job)
 			     add_location(job, function, query->file, query->line, caller));
 	}
 	if (job->problems & LOOKUP_NO_DEBUG_INFO)
-		job->traits |= object_is_stripped(job->object) ? MODULE_STRIPPED : 0;
+		job->traits |= job->object->only_exported_symbols ? MODULE_STRIPPED : 0;
 
 	/* A Rust program has the standard library's debug information even with none of its own. */
 	vec_each(query, &queries)
@@ -199,15 +208,10 @@ static void name_from_object(struct job *job)
 		job->traits |= MODULE_RUST;
 }
 
-static void name_without_object(struct job *job)
+static void name_without_object(struct job *job, const u64_vec *addresses)
 {
-	AUTO_VEC u64_vec addresses = { 0 };
-
-	vec_each(place, &job->places)
-		vec_push(&addresses, place->address);
-
 	const char **names = job->is_this_kernel
-				     ? kernel_names(job->namer->binaries, &addresses, &job->arena)
+				     ? kernel_names(job->namer->binaries, addresses, &job->arena)
 				     : NULL;
 
 	vec_each(place, &job->places) {
@@ -222,12 +226,16 @@ static void name_without_object(struct job *job)
 static void run_job(void *context, size_t index)
 {
 	struct job *job = &((struct namer *)context)->jobs.items[index];
+	AUTO_VEC u64_vec addresses = { 0 };
 
 	vec_sort_by_key(&job->places);
+	vec_each(place, &job->places)
+		vec_push(&addresses, place->address);
 	if (job->object)
-		name_from_object(job);
+		name_from_object(job, &addresses);
 	else
-		name_without_object(job);
+		name_without_object(job, &addresses);
+	spellings_free(&job->spellings);
 	arena_free(&job->arena);
 	map_free(&job->functions);
 	map_free(&job->callers);
