@@ -127,9 +127,8 @@ static int record(const struct command *command, int argc, char **argv)
 
 	int status = capture_wait(capture);
 
-	/* A JVM that has outlived the recording writes its map only now. */
-	if (!failure)
-		runtimes_clean_up(&runtimes, capture, print_note);
+	/* After a failure, and for a JVM that has outlived the recording. */
+	runtimes_clean_up(&runtimes, capture, print_note);
 	return failure ?: status;
 }
 

@@ -64,9 +64,11 @@ static uint32_t costliest_without_lines(const struct view *view, uint64_t *cost)
 	for (size_t id = 1; id < profile->stacks.count; id++) {
 		uint32_t frame = profile->stacks.items[id].frame;
 		uint32_t module = profile->frames.items[frame].module;
+		enum module_kind kind = profile->modules.items[module].kind;
 
-		if (is_system[module] && profile->modules.items[module].kind == MODULE_FILE &&
-		    !view_location(view, frame)->file)
+		if (is_system[module]
+			    ? kind == MODULE_FILE && !view_location(view, frame)->file
+			    : kind == MODULE_ANONYMOUS && !view_location(view, frame)->line)
 			costs[module] += view->by_stack.items[id].value;
 		if (costs[module] > costs[costliest])
 			costliest = module;
@@ -87,10 +89,14 @@ static void explain_missing_lines(const struct report *report, uint64_t with_lin
 	if (!module || cost < total / 5)
 		return;
 
-	AUTO_FREE char *text = string_format(
-		"%s is in %s, which has no lines: install its debug symbols (NAME-dbgsym on Debian "
-		"and Ubuntu) and record again, or see its machine code with bprof annotate.",
-		label_share(cost, total).text, profile_module_name(report->profile, module));
+	const char *remedy =
+		report->profile->modules.items[module].kind == MODULE_ANONYMOUS
+			? "only a jitdump gives them, as of node --perf-prof; see man bprof-jit."
+			: "install its debug symbols (NAME-dbgsym on Debian and Ubuntu) and record "
+			  "again, or see its machine code with bprof annotate.";
+	AUTO_FREE char *text =
+		string_format("%s is in %s, which has no lines: %s", label_share(cost, total).text,
+			      profile_module_name(report->profile, module), remedy);
 
 	layout_paragraph(report->out, report->options, STYLE_PLAIN, "                 ", text);
 }
