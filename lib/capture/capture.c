@@ -167,8 +167,14 @@ struct error *capture_finish(struct capture *capture)
 	run_of(capture)->traits |= RUN_FINISHED;
 	TRY(store_flush(recorder->writer, &recorder->profile));
 	TRY(staged_file_close(&capture->file));
+	capture->is_stored = true;
 	SOURCES_TRY(&recorder->sources, conclude);
 	return NULL;
+}
+
+bool capture_needs_names(const struct capture *capture)
+{
+	return capture->options->output && !capture->is_stored;
 }
 
 const struct profile *capture_profile(const struct capture *capture)

@@ -68,6 +68,9 @@ void capture_forget_stacks(struct capture *capture, uint32_t *ids);
 /* Name the frames and complete the file. */
 MUST_CHECK struct error *capture_finish(struct capture *capture);
 
+/* Whether there is a file to which the names have not been written. */
+bool capture_needs_names(const struct capture *capture);
+
 bool capture_program_runs(const struct capture *capture);
 
 /*

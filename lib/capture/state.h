@@ -18,6 +18,7 @@ struct capture {
 	struct signals signals;
 	struct staged_file file;
 	int file_again;
+	bool is_stored;
 	struct cpu_times times;
 	enum phase phase;
 	uint64_t launched;
