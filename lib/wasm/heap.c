@@ -1,8 +1,8 @@
 #include "wasm/heap.h"
 
 #include "base/map.h"
-#include "wasm/code.h"
-#include "wasm/heap_entries.h"
+#include "base/text.h"
+#include "wasm/heap_hooks.h"
 
 #include <errno.h>
 
@@ -11,303 +11,60 @@
 	"wasm-opt -g"
 #define KEEP_CALLS "build without LTO, or mark the allocator's functions as never inlined"
 
-#define F64 "\x7c"
-
-enum { OP_I64_TRUNC_F64_S = 0xb0, OP_F64_CONVERT_I32_U = 0xb8, OP_F64_CONVERT_I64_U = 0xba };
-
-struct hook {
-	uint32_t function;
-	const struct heap_entry *entry;
-};
-
-struct pass {
+struct search {
 	struct wasm_module *module;
-	bool is_64_bit;
-	const char *word; /* the type of a pointer */
-	VEC(struct hook) hooks;
-	struct map plain;			   /* by function: its copy without a hook */
-	uint32_t allocated, freed, may_be_sampled; /* imports */
-	uint32_t unsampled;			   /* a global: the bytes that may pass */
-
-	/* Of the function at hand. */
-	const struct heap_entry *entry;
-	uint32_t parameters; /* the first of the locals that keep them */
-	buffer code;
+	doubt_vec *doubts;
+	hook_vec hooks;
+	struct map seen; /* the functions that had the name of an entry point */
 };
 
-static void pass_free(struct pass *pass)
+static void search_free(struct search *search)
 {
-	vec_free(&pass->hooks);
-	map_free(&pass->plain);
-	vec_free(&pass->code);
+	vec_free(&search->hooks);
+	map_free(&search->seen);
 }
 
-/* The local that keeps the parameter, or WASM_NONE. */
-static uint32_t parameter(const struct pass *pass, char role)
+/* The roles of the parameters that the function has, or NULL if its type is wrong. */
+static const char *roles_in(const struct search *search, struct hook hook)
 {
-	const char *at = strchr(pass->entry->parameters, role);
-
-	return at ? pass->parameters + (at - pass->entry->parameters) : WASM_NONE;
-}
-
-static void get(struct pass *pass, uint32_t local)
-{
-	wasm_op_index(&pass->code, OP_LOCAL_GET, local);
-}
-
-static void get_as_i64(struct pass *pass, uint32_t local)
-{
-	get(pass, local);
-	if (!pass->is_64_bit)
-		wasm_op(&pass->code, OP_I64_EXTEND_I32_U);
-}
-
-static void is_zero(struct pass *pass, uint32_t local)
-{
-	get(pass, local);
-	wasm_op(&pass->code, pass->is_64_bit ? OP_I64_EQZ : OP_I32_EQZ);
-}
-
-static void get_as_f64(struct pass *pass, uint32_t local)
-{
-	get(pass, local);
-	wasm_op(&pass->code, pass->is_64_bit ? OP_F64_CONVERT_I64_U : OP_F64_CONVERT_I32_U);
-}
-
-static void get_size(struct pass *pass)
-{
-	get_as_i64(pass, parameter(pass, PARAMETER_SIZE));
-	if (parameter(pass, PARAMETER_COUNT) != WASM_NONE) {
-		get_as_i64(pass, parameter(pass, PARAMETER_COUNT));
-		wasm_op(&pass->code, OP_I64_MUL);
-	}
-}
-
-static void note_freed(struct pass *pass, uint32_t address)
-{
-	buffer *code = &pass->code;
-
-	get(pass, address);
-	if (pass->is_64_bit)
-		wasm_op(code, OP_I32_WRAP_I64);
-	wasm_op_index(code, OP_CALL, pass->may_be_sampled);
-	wasm_op_block(code, OP_IF, WASM_VOID);
-	get_as_f64(pass, address);
-	wasm_op_index(code, OP_CALL, pass->freed);
-	wasm_op(code, OP_END);
-}
-
-static void note_allocated(struct pass *pass, uint32_t address)
-{
-	buffer *code = &pass->code;
-
-	wasm_op_index(code, OP_GLOBAL_GET, pass->unsampled);
-	get_size(pass);
-	wasm_op(code, OP_I64_SUB);
-	wasm_i64(code, 1);
-	wasm_op(code, OP_I64_SUB);
-	wasm_op_index(code, OP_GLOBAL_SET, pass->unsampled);
-
-	wasm_op_index(code, OP_GLOBAL_GET, pass->unsampled);
-	wasm_i64(code, 0);
-	wasm_op(code, OP_I64_LT_S);
-	wasm_op_block(code, OP_IF, WASM_VOID);
-	get_as_f64(pass, address);
-	get_size(pass);
-	wasm_op(code, OP_F64_CONVERT_I64_U);
-	wasm_op_index(code, OP_CALL, pass->allocated);
-	wasm_op(code, OP_I64_TRUNC_F64_S);
-	wasm_op_index(code, OP_GLOBAL_SET, pass->unsampled);
-	wasm_op(code, OP_END);
-}
-
-/* A realloc that fails keeps the old block, but one to size 0 may free it and return NULL. */
-static void note_resized(struct pass *pass, uint32_t address)
-{
-	is_zero(pass, address);
-	wasm_op(&pass->code, OP_I32_EQZ);
-	is_zero(pass, parameter(pass, PARAMETER_SIZE));
-	wasm_op(&pass->code, OP_I32_OR);
-	wasm_op_block(&pass->code, OP_IF, WASM_VOID);
-	note_freed(pass, parameter(pass, PARAMETER_BLOCK));
-	wasm_op(&pass->code, OP_END);
-}
-
-/* With the status on the stack: return it if it is a failure, and otherwise load the address. */
-static void follow_status(struct pass *pass, uint32_t function)
-{
-	uint32_t status = wasm_add_locals(pass->module, function, WASM_I32);
-
-	wasm_op_index(&pass->code, OP_LOCAL_TEE, status);
-	get(pass, status);
-	wasm_op_index(&pass->code, OP_BR_IF, 0);
-	get(pass, parameter(pass, PARAMETER_PLACE));
-	wasm_op_memory(&pass->code, pass->is_64_bit ? OP_I64_LOAD : OP_I32_LOAD, 0, 0);
-}
-
-/*
- * Append the function's code, with `return` as a jump to its end. Where one entry point plainly
- * calls another, it goes to the plain copy: no sample need be taken only to be dropped.
- * Returns false if the code has a tail call, and so cannot stand in a block.
- */
-static bool add_body(struct pass *pass, uint32_t function)
-{
-	struct cursor code = pass->module->functions.items[function].code;
-	struct wasm_instruction step;
-	uint32_t depth = 0;
-	bool stays = true;
-
-	while (wasm_next(&code, &step)) {
-		bool is_call = step.opcode == OP_CALL || step.opcode == OP_RETURN_CALL;
-		uint32_t plain = is_call ? map_get(&pass->plain, step.index) : 0;
-
-		stays &= step.opcode != OP_RETURN_CALL && step.opcode != OP_RETURN_CALL_INDIRECT;
-		depth += wasm_opens_block(step.opcode) - wasm_closes_block(step.opcode);
-		if (plain)
-			wasm_op_index(&pass->code, step.opcode, plain);
-		else if (step.opcode == OP_RETURN)
-			wasm_op_index(&pass->code, OP_BR, depth);
-		else
-			wasm_copy(&pass->code, step.bytes);
-	}
-	return stays;
-}
-
-/* Leaves the result on the stack. In place where it can be, which saves a call. */
-static void run_original(struct pass *pass, uint32_t function)
-{
-	const struct wasm_type *type = wasm_type_of(pass->module, function);
-	size_t start = pass->code.count;
-
-	wasm_op_block(&pass->code, OP_BLOCK, type->results);
-	if (add_body(pass, function))
-		return;
-	pass->code.count = start;
-	for (uint32_t i = 0; type->params[i]; i++)
-		get(pass, i);
-	wasm_op_index(&pass->code, OP_CALL, map_get(&pass->plain, function));
-}
-
-/* The original code may change them. */
-static void keep_parameters(struct pass *pass, uint32_t function)
-{
-	const char *types = wasm_type_of(pass->module, function)->params;
-
-	pass->parameters = wasm_add_locals(pass->module, function, types);
-	for (uint32_t i = 0; types[i]; i++) {
-		get(pass, i);
-		wasm_op_index(&pass->code, OP_LOCAL_SET, pass->parameters + i);
-	}
-}
-
-static void hook_allocation(struct pass *pass, uint32_t function)
-{
-	uint32_t address = wasm_add_locals(pass->module, function, pass->word);
-	bool has_status = pass->entry->result == RETURNS_STATUS;
-	buffer *code = &pass->code;
-
-	keep_parameters(pass, function);
-	run_original(pass, function);
-	if (has_status)
-		follow_status(pass, function);
-	wasm_op_index(code, has_status ? OP_LOCAL_SET : OP_LOCAL_TEE, address);
-
-	/* From here on the result is on the stack. */
-	if (parameter(pass, PARAMETER_BLOCK) != WASM_NONE)
-		note_resized(pass, address);
-	is_zero(pass, address);
-	wasm_op_index(code, OP_BR_IF, 0);
-	note_allocated(pass, address);
-	wasm_op(code, OP_END);
-}
-
-static void hook_release(struct pass *pass, uint32_t function)
-{
-	pass->parameters = 0;
-	note_freed(pass, parameter(pass, PARAMETER_BLOCK));
-	add_body(pass, function);
-}
-
-static void set_code(struct pass *pass, uint32_t function)
-{
-	wasm_set_code(pass->module, function, &pass->code);
-	pass->code.count = 0;
-}
-
-static void add_hook(struct pass *pass, struct hook hook)
-{
-	struct wasm_function *function = &pass->module->functions.items[hook.function];
-	AUTO_FREE char *marked = string_format("%s" WASM_HEAP_MARK, function->name);
-
-	add_body(pass, hook.function);
-	set_code(pass, map_get(&pass->plain, hook.function));
-	pass->entry = hook.entry;
-	if (hook.entry->result == RETURNS_NOTHING) {
-		hook_release(pass, hook.function);
-	} else {
-		hook_allocation(pass, hook.function);
-		function->name = arena_string(&pass->module->arena, marked);
-	}
-	set_code(pass, hook.function);
-}
-
-static uint32_t import(struct wasm_module *module, const char *name, const char *params,
-		       const char *results)
-{
-	return wasm_import_function(module, "bprof", name, wasm_add_type(module, params, results));
-}
-
-static void add_hooks(struct pass *pass)
-{
-	struct wasm_module *module = pass->module;
-
-	pass->allocated = import(module, "allocated", F64 F64, F64);
-	pass->freed = import(module, "freed", F64, "");
-	pass->may_be_sampled = import(module, "may_be_sampled", WASM_I32, WASM_I32);
-	pass->unsampled = wasm_add_global(module, WASM_I64, 0);
-	vec_each(hook, &pass->hooks) {
-		map_set(&pass->plain, hook->function, module->functions.count);
-		vec_push(&module->functions, module->functions.items[hook->function]);
-	}
-	vec_each(hook, &pass->hooks)
-		add_hook(pass, *hook);
-}
-
-static bool fits(const struct pass *pass, struct hook hook)
-{
-	const struct wasm_type *type = wasm_type_of(pass->module, hook.function);
+	const struct wasm_type *type = wasm_type_of(search->module, hook.function);
+	const char *word = wasm_pointer_type(search->module);
 	const char *const results[] = {
-		[RETURNS_NOTHING] = "", [RETURNS_BLOCK] = pass->word, [RETURNS_STATUS] = WASM_I32
+		[RETURNS_NOTHING] = "", [RETURNS_BLOCK] = word, [RETURNS_STATUS] = WASM_I32
 	};
-	size_t count = strlen(hook.entry->parameters);
+	const char *roles = hook.entry->parameters;
+	size_t count = strspn(type->params, word);
 
-	return strspn(type->params, pass->word) == count && !type->params[count] &&
-	       !strcmp(type->results, results[hook.entry->result]);
+	while (hook.entry->is_inner && *roles == PARAMETER_OTHER && strlen(roles) > count)
+		roles++;
+	if (strlen(roles) != count || type->params[count] ||
+	    strcmp(type->results, results[hook.entry->result]) != 0)
+		return NULL;
+	return roles;
 }
 
-static void consider(struct pass *pass, uint32_t function, const char *name, struct map *seen,
-		     doubt_vec *doubts)
+static void consider(struct search *search, uint32_t function, const char *name)
 {
-	struct hook hook = { function, heap_entry_named(name) };
+	struct hook hook = { .function = function, .entry = heap_entry_named(name) };
 
-	if (!hook.entry || pass->module->functions.items[function].imported ||
-	    map_get(seen, function))
+	if (!hook.entry || search->module->functions.items[function].imported ||
+	    map_get(&search->seen, function))
 		return;
-	map_set(seen, function, true);
-	if (fits(pass, hook))
-		vec_push(&pass->hooks, hook);
+	map_set(&search->seen, function, true);
+	hook.roles = roles_in(search, hook);
+	if (hook.roles)
+		vec_push(&search->hooks, hook);
 	else
-		vec_push(doubts,
+		vec_push(search->doubts,
 			 error_with_fix(EINVAL, KEEP_CALLS,
 					"its %s has an unusual signature, and is not followed",
 					name));
 }
 
 /* A stripped function gets the name of its export, or else of its index before any rewriting. */
-static void find_hooks(struct pass *pass, doubt_vec *doubts)
+static void find_hooks(struct search *search)
 {
-	struct wasm_module *module = pass->module;
-	AUTO(map_free) struct map seen = { 0 };
+	struct wasm_module *module = search->module;
 
 	vec_each(export, &module->exports) {
 		if (export->kind != WASM_FUNCTION)
@@ -317,14 +74,14 @@ static void find_hooks(struct pass *pass, doubt_vec *doubts)
 		AUTO_FREE char *name = string_format("%.*s", (int)export->name.left,
 						     (const char *)export->name.at);
 
-		consider(pass, export->index, name, &seen, doubts);
+		consider(search, export->index, name);
 		function->name = function->name ?: arena_string(&module->arena, name);
 	}
 	for (uint32_t index = 0; index < module->functions.count; index++) {
 		struct wasm_function *function = &module->functions.items[index];
 
 		if (function->name) {
-			consider(pass, index, function->name, &seen, doubts);
+			consider(search, index, function->name);
 		} else if (!function->imported) {
 			AUTO_FREE char *name = string_format("wasm-function[%u]", index);
 
@@ -349,33 +106,49 @@ static bool imports_allocator(const struct wasm_module *module)
 	return false;
 }
 
-static bool has_hook(const struct pass *pass, bool that_allocates)
+static bool has_hook(const struct search *search, bool that_allocates)
 {
-	vec_each(hook, &pass->hooks)
+	vec_each(hook, &search->hooks)
 		if ((hook->entry->result != RETURNS_NOTHING) == that_allocates)
 			return true;
 	return false;
 }
 
-static void add_doubts(const struct pass *pass, bool is_named, doubt_vec *doubts)
+static bool has_usual_entry(const struct search *search)
+{
+	vec_each(hook, &search->hooks)
+		if (!hook->entry->is_inner &&
+		    equals_any(hook->entry->name, (const char *const[]){ "malloc", "alloc", NULL }))
+			return true;
+	return false;
+}
+
+static void add_doubts(const struct search *search, bool is_named)
 {
 	if (!is_named)
-		vec_push(doubts, error_with_fix(ENOENT, KEEP_NAMES,
-						"it has no function names, so only what it "
-						"exports of its allocator is followed"));
-	if (!has_hook(pass, false))
-		vec_push(doubts, error_with_fix(ENOENT, KEEP_CALLS,
-						"it has no function called free or "
-						"__rust_dealloc, so all counts as not freed"));
-	if (pass->module->memories.items->shared)
-		vec_push(doubts, error_with_fix(ENOTSUP, "trust only alloc-bytes and alloc-count",
-						"its memory is shared, and a block that another "
-						"thread frees counts as not freed"));
+		vec_push(search->doubts, error_with_fix(ENOENT, KEEP_NAMES,
+							"it has no function names, so only what it "
+							"exports of its allocator is followed"));
+	if (is_named && !has_usual_entry(search))
+		vec_push(search->doubts,
+			 error_with_fix(ENOENT, KEEP_CALLS,
+					"its malloc or __rust_alloc has been inlined, so "
+					"some calls to the allocator may be missed"));
+	if (!has_hook(search, false))
+		vec_push(search->doubts,
+			 error_with_fix(ENOENT, KEEP_CALLS,
+					"it has no function called free or "
+					"__rust_dealloc, so all counts as not freed"));
+	if (search->module->memories.items->shared)
+		vec_push(search->doubts,
+			 error_with_fix(ENOTSUP, "trust only alloc-bytes and alloc-count",
+					"its memory is shared, and a block that another "
+					"thread frees counts as not freed"));
 }
 
 struct error *wasm_watch_heap(struct wasm_module *module, doubt_vec *doubts)
 {
-	AUTO(pass_free) struct pass pass = { .module = module };
+	AUTO(search_free) struct search search = { .module = module, .doubts = doubts };
 	bool is_named = has_names(module);
 
 	vec_each(known, &module->imports)
@@ -384,19 +157,17 @@ struct error *wasm_watch_heap(struct wasm_module *module, doubt_vec *doubts)
 					      "bprof has rewritten it already");
 	if (!module->memories.count)
 		return error_new(ENOENT, "it has no memory, and so no heap");
-	pass.is_64_bit = module->memories.items->is_64_bit;
-	pass.word = pass.is_64_bit ? WASM_I64 : WASM_I32;
-	find_hooks(&pass, doubts);
-	if (!has_hook(&pass, true) && imports_allocator(module))
+	find_hooks(&search);
+	if (!has_hook(&search, true) && imports_allocator(module))
 		return error_new(ENOENT, "it imports its allocator, so its blocks count only if "
 					 "that comes from a module which is profiled");
-	if (!has_hook(&pass, true) && !is_named)
+	if (!has_hook(&search, true) && !is_named)
 		return error_with_fix(ENOENT, KEEP_NAMES,
 				      "it has no function names to find its allocator by");
-	if (!has_hook(&pass, true))
+	if (!has_hook(&search, true))
 		return error_with_fix(ENOENT, "if it has an allocator, " KEEP_CALLS,
 				      "it has no function called malloc, __rust_alloc or the like");
-	add_doubts(&pass, is_named, doubts);
-	add_hooks(&pass);
+	add_doubts(&search, is_named);
+	wasm_add_heap_hooks(module, &search.hooks);
 	return NULL;
 }

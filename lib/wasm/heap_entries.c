@@ -5,21 +5,30 @@
 #include <ctype.h>
 
 static const struct heap_entry c_entries[] = {
-	{ "malloc", "s", RETURNS_BLOCK },
-	{ "calloc", "ns", RETURNS_BLOCK },
-	{ "realloc", "bs", RETURNS_BLOCK },
-	{ "free", "b", RETURNS_NOTHING },
-	{ "aligned_alloc", "-s", RETURNS_BLOCK },
-	{ "memalign", "-s", RETURNS_BLOCK },
-	{ "posix_memalign", "p-s", RETURNS_STATUS },
+	{ "malloc", "s", RETURNS_BLOCK, false },
+	{ "calloc", "ns", RETURNS_BLOCK, false },
+	{ "realloc", "bs", RETURNS_BLOCK, false },
+	{ "free", "b", RETURNS_NOTHING, false },
+	{ "aligned_alloc", "-s", RETURNS_BLOCK, false },
+	{ "memalign", "-s", RETURNS_BLOCK, false },
+	{ "posix_memalign", "p-s", RETURNS_STATUS, false },
 	{ 0 },
 };
 
 static const struct heap_entry rust_entries[] = {
-	{ "alloc", "s-", RETURNS_BLOCK },
-	{ "alloc_zeroed", "s-", RETURNS_BLOCK },
-	{ "realloc", "b--s", RETURNS_BLOCK },
-	{ "dealloc", "b--", RETURNS_NOTHING },
+	{ "alloc", "s-", RETURNS_BLOCK, false },
+	{ "alloc_zeroed", "s-", RETURNS_BLOCK, false },
+	{ "realloc", "b--s", RETURNS_BLOCK, false },
+	{ "dealloc", "b--", RETURNS_NOTHING, false },
+	{ 0 },
+};
+
+/* The methods of dlmalloc::dlmalloc::Dlmalloc, which is Rust's default without WASI. */
+static const struct heap_entry inner_entries[] = {
+	{ "malloc", "-s", RETURNS_BLOCK, true },
+	{ "memalign", "--s", RETURNS_BLOCK, true },
+	{ "realloc", "-bs", RETURNS_BLOCK, true },
+	{ "free", "-b", RETURNS_NOTHING, true },
 	{ 0 },
 };
 
@@ -55,9 +64,34 @@ static bool begins_identifier(const char *name, const char *at)
 	return at == name || at[-1] == ':' || (*name == '_' && isdigit((unsigned char)at[-1]));
 }
 
+/* In v0, the crate that instantiated a method follows its name. */
+static bool ends_in_method(const char *path, const char *method)
+{
+	for (const char *at = path; (at = strstr(at + 1, method));) {
+		const char *rest = at + strlen(method);
+		bool is_whole = at[-1] == ':' || at[-1] == (char)('0' + strlen(method));
+
+		if (is_whole && (is_suffix(rest) || *rest == 'C' || *rest == 'B'))
+			return true;
+	}
+	return false;
+}
+
+static const struct heap_entry *inner_entry_named(const char *name)
+{
+	const char *module =
+		strstr(name, "8dlmalloc8dlmalloc") ?: strstr(name, "dlmalloc::dlmalloc::");
+	const char *type = module ? strstr(module, "Dlmalloc") : NULL;
+
+	for (const struct heap_entry *entry = inner_entries; type && entry->name; entry++)
+		if (ends_in_method(type, entry->name))
+			return entry;
+	return NULL;
+}
+
 const struct heap_entry *heap_entry_named(const char *name)
 {
-	const struct heap_entry *entry = NULL;
+	const struct heap_entry *entry = inner_entry_named(name);
 
 	for (const char *const *prefix = c_prefixes; *prefix && !entry; prefix++)
 		if (starts_with(name, *prefix))

@@ -1,6 +1,8 @@
 /* The entry points of allocators, by name. */
 #pragma once
 
+#include <stdbool.h>
+
 enum heap_result { RETURNS_NOTHING, RETURNS_BLOCK, RETURNS_STATUS };
 
 /* What a parameter is. All are as wide as a pointer. */
@@ -16,6 +18,12 @@ struct heap_entry {
 	const char *name;
 	const char *parameters;
 	enum heap_result result;
+
+	/*
+	 * It lies behind Rust's entry points, and is called directly where LTO has inlined those.
+	 * Its leading PARAMETER_OTHERs may have been optimised away.
+	 */
+	bool is_inner;
 };
 
 /* NULL for any other function. Rust's names may be mangled in either way. */
