@@ -62,8 +62,7 @@ enum frame_mark {
 	MARK_WAIT_OTHER,
 	MARK_WAIT_UNKNOWN,
 
-	/* With --calls. The last two are code, and are named after the function that begins there.
-	 */
+	/* With --calls. The last two are code, named after the function that begins there. */
 	MARK_COUNTING,	  /* the time that counting takes */
 	MARK_ENTRY,	  /* of the function whose calls the sample counts */
 	MARK_TAIL_CALLER, /* the entry of one that jumped to it */
@@ -288,8 +287,7 @@ struct profile {
 	VEC(struct source_line) source_lines;
 	VEC(struct jit_code) jit_codes; /* a later row overlays an earlier one */
 
-	/* Set before loading if no sample's time will be asked for: like samples may share a row.
-	 */
+	/* Set before loading if no view will show times: like samples may then share a row. */
 	bool needs_no_times;
 
 	/* Left by a filter, and never stored. */

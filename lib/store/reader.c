@@ -234,6 +234,20 @@ static size_t read_chunks(struct cursor in, struct profile *profile)
 	return unread;
 }
 
+/*
+ * Only the file's end tells. Code made at run time is named by each sample's time, and scaled sums
+ * would be rounded otherwise than their samples are in other views.
+ */
+static bool needs_each_sample(const struct profile *profile)
+{
+	bool is_named = (profile_run(profile)->traits & (RUN_FINISHED | RUN_RAW)) == RUN_FINISHED;
+
+	vec_each(module, &profile->modules)
+		if (module->kind == MODULE_ANONYMOUS && !is_named)
+			return true;
+	return profile->jit_codes.count || profile_has_gaps(profile);
+}
+
 struct error *store_read(struct cursor *file, const char *name, struct profile *profile)
 {
 	struct cursor in = *file;
@@ -248,8 +262,7 @@ struct error *store_read(struct cursor *file, const char *name, struct profile *
 
 	size_t unread = in.failed ? file->left : read_chunks(in, profile);
 
-	/* Sums would be rounded otherwise than their samples are in every other view. */
-	if (profile->needs_no_times && profile_has_gaps(profile)) {
+	if (profile->needs_no_times && needs_each_sample(profile)) {
 		profile_free(profile);
 		profile_init(profile);
 		read_chunks(in, profile);
