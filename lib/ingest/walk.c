@@ -177,6 +177,21 @@ void walk_note_huge_frames(const struct walk *walk, struct stack_copier *copier)
 	}
 }
 
+/* New calls come in runs, so a stack's first callee mostly follows it. That spares the index. */
+static uint32_t intern_stack(struct profile *profile, struct stack stack)
+{
+	uint32_t next = stack.parent + 1;
+
+	if (next == profile->stacks.count)
+		vec_push(&profile->stacks, stack);
+
+	const struct stack *found = &profile->stacks.items[next];
+
+	return found->parent == stack.parent && found->frame == stack.frame
+		       ? next
+		       : table_intern(&profile->stacks, stack);
+}
+
 uint32_t walk_intern(struct profile *profile, const walked_vec *frames, id_vec *path)
 {
 	const struct walked_frame *outermost = vec_last(frames);
@@ -186,8 +201,8 @@ uint32_t walk_intern(struct profile *profile, const walked_vec *frames, id_vec *
 	       profile->stacks.items[path->items[shared]].frame == (outermost - shared)->frame)
 		shared++;
 	for (path->count = shared; path->count < frames->count;)
-		vec_push(path, table_intern(&profile->stacks,
-					    { .frame = (outermost - path->count)->frame,
-					      .parent = path->count ? *vec_last(path) : 0 }));
+		vec_push(path, intern_stack(profile,
+					    (struct stack){ (outermost - path->count)->frame,
+							    path->count ? *vec_last(path) : 0 }));
 	return *vec_last(path);
 }
