@@ -16,6 +16,9 @@ JOBS = ["words", "python", "gxx", "rustc"]
 # Root's files stay readable, but to the kernel's perf and BPF checks this is any user.
 UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
+# The compilers among the jobs must do their work each time.
+os.environ["CCACHE_DISABLE"] = "1"
+
 Figures = dict[str, list[float]]
 
 
@@ -60,6 +63,11 @@ def ratios(figures: Figures, top: str, bottom: str) -> list[float]:
 
 def print_row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def job_command(name: str, folder: str = ".") -> list[str]:
+    """Builds one of JOBS in the folder."""
+    return output(str(ROOT / "tests/bench/job"), name, folder).split()
 
 
 def compile_c(source: str, *flags: str) -> str:
