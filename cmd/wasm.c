@@ -7,15 +7,27 @@
 #include <errno.h>
 #include <unistd.h>
 
+struct settings {
+	const char *output;
+	struct standalone_options module;
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+
 static const struct option_spec wasm_options[] = {
-	{ 'o', "output", "FILE", "where to write the module (default standard output)", 0,
-	  option_text, NULL },
+	{ 'o', "output", "FILE", "where to write the module (default standard output)",
+	  FIELD(output), option_text, NULL },
+	{ 0, "invoke", "FUNCTION", "have it start by calling this export with the arguments",
+	  FIELD(module.invoke), option_text, NULL },
 	{ 0 },
 };
 
-static struct error *check_usage(char **operands, const char *output)
+static struct error *check_usage(const struct settings *settings, char **operands)
 {
-	if (!operands[0] || strcmp(operands[0], "instrument") != 0 || !operands[1] || operands[2])
+	const char *output = settings->output;
+
+	if (!operands[0] || strcmp(operands[0], "instrument") != 0 || !operands[1] ||
+	    (operands[2] && !settings->module.invoke))
 		return error_with_fix(EINVAL, "write: bprof wasm instrument app.wasm -o fuel.wasm",
 				      "wasm takes the word 'instrument' and one module");
 	if (!strcmp(output, "-") && isatty(STDOUT_FILENO))
@@ -29,16 +41,18 @@ static struct error *check_usage(char **operands, const char *output)
 
 static int wasm(const struct command *command, int argc, char **argv)
 {
-	const char *output = "-";
-	const struct option_group groups[] = { { wasm_options, &output }, { 0 } };
+	struct settings settings = { .output = "-" };
+	const struct option_group groups[] = { { wasm_options, &settings }, { 0 } };
 	char **operands = options_parse(command, groups, OPERANDS_ANYWHERE, argc, argv);
-	struct error *error = check_usage(operands, output);
+	struct error *error = check_usage(&settings, operands);
+	const char *output = settings.output;
 	AUTO_BUFFER buffer module = { 0 };
 
 	if (error)
 		usage_failure(command, error);
-	error = fuel_standalone_file(strcmp(operands[1], "-") != 0 ? operands[1] : "/dev/stdin",
-				     false, &module)
+	settings.module.path = strcmp(operands[1], "-") != 0 ? operands[1] : "/dev/stdin";
+	settings.module.arguments = operands + 2;
+	error = fuel_standalone_file(&settings.module, &module)
 			?: save_output(output, 0666, &module);
 	if (error)
 		return fail(error, STATUS_FAILURE);
@@ -51,7 +65,7 @@ static int wasm(const struct command *command, int argc, char **argv)
 
 const struct command wasm_command = {
 	.name = "wasm",
-	.synopsis = "wasm instrument [-o OUT] MODULE",
+	.synopsis = "wasm instrument [OPTIONS] MODULE [ARGUMENT...]",
 	.summary = "Make a WebAssembly module count the instructions that it executes",
 	.examples = "  bprof wasm instrument app.wasm -o fuel.wasm\n"
 		    "  wasmer run --volume .:" FUEL_FOLDER " fuel.wasm\n"

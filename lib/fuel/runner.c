@@ -31,18 +31,17 @@ static char *keep(struct runner *runner, const char *word)
 	return (char *)arena_string(&runner->words, word);
 }
 
-static struct error *place_module(struct runner *runner, const char *path, bool is_wasmer,
+static struct error *place_module(struct runner *runner, const struct standalone_options *options,
 				  char **placed)
 {
 	AUTO_BUFFER buffer module = { 0 };
 
-	/* wasmer tells the program its whole path, and wasmtime the last part. */
-	TRY(fuel_standalone_file(path, is_wasmer, &module));
+	TRY(fuel_standalone_file(options, &module));
 	TRY(scratch_create(&runner->scratch));
 
 	AUTO_FREE char *counts = string_format("%s" COUNTS_FOLDER, runner->scratch.path);
 	AUTO_FREE char *folder = string_format("%s/module", runner->scratch.path);
-	AUTO_FREE char *file = string_format("%s/%s", folder, path_base(path));
+	AUTO_FREE char *file = string_format("%s/%s", folder, path_base(options->path));
 
 	if (mkdir(counts, S_IRWXU) < 0 || mkdir(folder, S_IRWXU) < 0)
 		return error_from_errno("cannot make a folder in %s", runner->scratch.path);
@@ -55,33 +54,65 @@ static struct error *place_module(struct runner *runner, const char *path, bool 
 	return file_write_all(fd, file, module.items, module.count);
 }
 
+/* Take --invoke and its value out of the command, and return the value; or NULL. */
+static const char *take_invoke(struct runner *runner)
+{
+	vec_each(word, &runner->command) {
+		if (!*word || !strcmp(*word, "--"))
+			break;
+
+		size_t taken =
+			starts_with(*word, "--invoke=") ? 1
+			: equals_any(*word, (const char *[]){ "-i", "--invoke", NULL }) && word[1]
+				? 2
+				: 0;
+		const char *name = taken == 1 ? *word + strlen("--invoke=") : word[1];
+
+		if (!taken)
+			continue;
+		memmove(word, word + taken,
+			(vec_last(&runner->command) + 1 - word - taken) * sizeof(*word));
+		runner->command.count -= taken;
+		return name;
+	}
+	return NULL;
+}
+
 struct error *runner_prepare(struct runner *runner, char *const **command)
 {
-	char *const *words = *command, *const *module = words + 1;
+	char *const *words = *command;
 	enum runtime runtime = runtime_named(words[0]);
 	bool is_wasmer = runtime == RUNTIME_WASMER;
-	char *placed = NULL;
 
 	if (!is_wasmer && runtime != RUNTIME_WASMTIME)
 		return NULL;
+	vec_push(&runner->command, *words++);
+	vec_push(&runner->command, "run");
+	vec_push(&runner->command, ""); /* for the folder */
+	for (words += *words && !strcmp(*words, "run"); *words; words++)
+		vec_push(&runner->command, *words);
+	vec_push(&runner->command, NULL);
+
+	/* wasmer tells the program its whole path, and wasmtime the last part. */
+	struct standalone_options options = { .keeps_path = is_wasmer,
+					      .invoke = is_wasmer ? take_invoke(runner) : NULL };
+	char **folder = runner->command.items + 2, **module = folder + 1;
+
 	while (*module && !is_module(*module))
 		module++;
 	if (!*module)
 		return error_with_fix(EINVAL, "give it a .wasm file; wat2wasm makes one from text",
-				      "--fuel finds no module among the arguments of %s", words[0]);
-	TRY(place_module(runner, *module, is_wasmer, &placed));
+				      "--fuel finds no module among the arguments of %s",
+				      **command);
+	options.path = *module;
+	options.arguments = module + 1 + (module[1] && !strcmp(module[1], "--"));
+	TRY(place_module(runner, &options, module));
 
 	AUTO_FREE char *mapping = string_format("%s=%s" COUNTS_FOLDER "%s" FUEL_FOLDER,
 						is_wasmer ? "--volume" : "--dir",
 						runner->scratch.path, is_wasmer ? ":" : "::");
-	char *const *rest = words + 1 + !strcmp(words[1], "run");
 
-	vec_push(&runner->command, words[0]);
-	vec_push(&runner->command, "run");
-	vec_push(&runner->command, keep(runner, mapping));
-	for (; *rest; rest++)
-		vec_push(&runner->command, rest == module ? placed : *rest);
-	vec_push(&runner->command, NULL);
+	*folder = keep(runner, mapping);
 	*command = runner->command.items;
 	return NULL;
 }

@@ -3,6 +3,7 @@
 #include "base/embed.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "fuel/invoke.h"
 #include "wasm/fuel.h"
 #include "wasm/graft.h"
 
@@ -146,7 +147,8 @@ static void divert_arguments(struct wasm_module *module, const struct graft *run
 	}
 }
 
-struct error *fuel_standalone(struct cursor bytes, const char *path, bool keeps_path, buffer *out)
+struct error *fuel_standalone(struct cursor bytes, const struct standalone_options *options,
+			      buffer *out)
 {
 	AUTO(wasm_module_free) struct wasm_module module = { 0 };
 	AUTO(graft_free) struct graft runtime = { 0 };
@@ -154,23 +156,27 @@ struct error *fuel_standalone(struct cursor bytes, const char *path, bool keeps_
 
 	TRY(wasm_read(&module, bytes.at, bytes.left));
 	TRY(fuel_check(&module));
-	fuel_legend(&module, path_base(path), &legend);
+	fuel_legend(&module, path_base(options->path), &legend);
 
 	uint32_t functions = module.functions.count;
 
 	TRY(claim_memory(&module));
 	TRY(graft_add(&runtime, &module, wasi_runtime, wasi_runtime_end));
-	TRY(add_annex(&module, &runtime, &legend, keeps_path ? path : ""));
+	TRY(add_annex(&module, &runtime, &legend, options->keeps_path ? options->path : ""));
 	instrument(&module, functions, &runtime);
+	if (options->invoke)
+		TRY(invoke_at_start(&module, options->invoke, options->arguments,
+				    graft_function(&runtime, "print")));
 	wrap_entries_and_exits(&module, &runtime);
-	if (keeps_path)
+	if (options->keeps_path)
 		divert_arguments(&module, &runtime);
 	wasm_write(&module, out);
 	return NULL;
 }
 
-struct error *fuel_standalone_file(const char *path, bool keeps_path, buffer *out)
+struct error *fuel_standalone_file(const struct standalone_options *options, buffer *out)
 {
+	const char *path = options->path;
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	AUTO_BUFFER buffer bytes = { 0 };
 
@@ -179,8 +185,7 @@ struct error *fuel_standalone_file(const char *path, bool keeps_path, buffer *ou
 	TRY(file_read_all(fd, path, WASM_MAX_SIZE, &bytes));
 
 	AUTO_PTR(error_free)
-	struct error *error =
-		fuel_standalone(cursor_over(bytes.items, bytes.count), path, keeps_path, out);
+	struct error *error = fuel_standalone(cursor_over(bytes.items, bytes.count), options, out);
 
 	return error ? error_with_fix(error->code, error->fix, "%s: %s", path, error->message)
 		     : NULL;

@@ -6,12 +6,17 @@
 #include "base/error.h"
 #include "fuel/runtime/space.h"
 
-/*
- * Append the rewritten module. With `keeps_path`, the program's first argument is that path,
- * whichever file it is run from.
- */
-MUST_CHECK struct error *fuel_standalone(struct cursor bytes, const char *path, bool keeps_path,
-					 buffer *out);
+struct standalone_options {
+	const char *path;
+	bool keeps_path;	/* as the program's first argument, whichever file it is run from */
+	const char *invoke;	/* an export for a new `_start` to call, or NULL */
+	char *const *arguments; /* of that; ends with NULL */
+};
+
+/* Append the rewritten module. */
+MUST_CHECK struct error *fuel_standalone(struct cursor bytes,
+					 const struct standalone_options *options, buffer *out);
 
 /* The same, reading the file. */
-MUST_CHECK struct error *fuel_standalone_file(const char *path, bool keeps_path, buffer *out);
+MUST_CHECK struct error *fuel_standalone_file(const struct standalone_options *options,
+					      buffer *out);

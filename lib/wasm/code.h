@@ -78,6 +78,7 @@ enum wasm_opcode {
 	OP_I64_SUB = 0x7d,
 	OP_I64_MUL = 0x7e,
 	OP_I32_WRAP_I64 = 0xa7,
+	OP_I64_EXTEND_I32_S = 0xac,
 	OP_I64_EXTEND_I32_U = 0xad,
 	OP_LAST_NUMERIC = 0xc4,
 	OP_REF_NULL = 0xd0,

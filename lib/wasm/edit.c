@@ -10,7 +10,6 @@ void wasm_module_free(struct wasm_module *module)
 	vec_free(&module->globals);
 	vec_free(&module->exports);
 	vec_free(&module->customs);
-	vec_free(&module->added_tables);
 	vec_free(&module->added_data);
 	arena_free(&module->arena);
 }
@@ -118,16 +117,6 @@ void wasm_set_global(struct wasm_module *module, uint32_t index, int64_t initial
 		wasm_i64(&code, initial);
 	wasm_op(&code, OP_END);
 	global->initial = keep_buffer(module, &code);
-}
-
-uint32_t wasm_add_table(struct wasm_module *module, const char *type, uint32_t size)
-{
-	AUTO_BUFFER buffer table = { 0 };
-
-	buffer_puts(&table, type);
-	wasm_op_index(&table, 0, size);
-	vec_push(&module->added_tables, keep_buffer(module, &table));
-	return module->tables++;
 }
 
 uint32_t wasm_import_memory(struct wasm_module *module, const char *from, const char *name,

@@ -174,6 +174,8 @@ static void meter_plain(struct meter *meter, const struct wasm_instruction *op)
 
 	if (op->opcode == OP_CATCH || op->opcode == OP_CATCH_ALL)
 		resume(meter);
+	else if (op->opcode == OP_MEMORY_GROW && hooks->memory_grow != WASM_NONE)
+		end_run(meter, SHARED);
 	else if (fuel_ends_run(op->opcode))
 		end_run(meter, IN_LOCAL);
 }
@@ -193,12 +195,14 @@ static void meter_function(struct meter *meter, uint32_t index)
 	struct wasm_module *module = meter->module;
 	uint32_t body = meter->bodies.items[index];
 	struct cursor code = module->functions.items[body].code;
-	uint32_t first = wasm_add_locals(module, body, WASM_I64 WASM_I32 WASM_I32 WASM_I32);
+	uint32_t first =
+		wasm_add_locals(module, body, WASM_I64 WASM_I32 WASM_I32 WASM_I32 WASM_I32);
 	struct wasm_instruction op;
 
-	meter->frame = (struct fuel_frame){ meter->hooks, meter->key + index, .sum = first,
-					    .caller = first + 1, .own = first + 2 };
-	meter->length = first + 3;
+	meter->frame =
+		(struct fuel_frame){ meter->hooks,	  meter->key + index, .sum = first,
+				     .caller = first + 1, .own = first + 2,   .origin = first + 3 };
+	meter->length = first + 4;
 	survey_blocks(meter, code);
 	fuel_enter(&meter->frame, &meter->code);
 	open_body(module, wasm_type_of(module, body)->results, &meter->code);

@@ -6,36 +6,45 @@
 #define IN_NODE(field) (IN_TREE(nodes) + offsetof(struct fuel_node, field))
 
 /* What loads and stores add their offset to: for the node in a local, or WASM_NONE for the tree. */
-static void push_base(const struct fuel_hooks *hooks, buffer *code, uint32_t local)
+static void push_base(const struct fuel_frame *frame, buffer *code, uint32_t local)
 {
 	if (local != WASM_NONE)
 		wasm_op_index(code, OP_LOCAL_GET, local);
-	if (hooks->origin != WASM_NONE)
-		wasm_op_index(code, OP_GLOBAL_GET, hooks->origin);
-	if (local != WASM_NONE && hooks->origin != WASM_NONE)
+	if (frame->hooks->origin != WASM_NONE)
+		wasm_op_index(code, OP_LOCAL_GET, frame->origin);
+	if (local != WASM_NONE && frame->hooks->origin != WASM_NONE)
 		wasm_op(code, OP_I32_ADD);
-	if (local == WASM_NONE && hooks->origin == WASM_NONE)
+	if (local == WASM_NONE && frame->hooks->origin == WASM_NONE)
 		wasm_i32(code, 0);
 }
 
-static void load(const struct fuel_hooks *hooks, buffer *code, uint8_t opcode, uint32_t node,
+static void load(const struct fuel_frame *frame, buffer *code, uint8_t opcode, uint32_t node,
 		 uint32_t offset)
 {
-	push_base(hooks, code, node);
-	wasm_op_memory(code, opcode, hooks->memory, hooks->address + offset);
+	push_base(frame, code, node);
+	wasm_op_memory(code, opcode, frame->hooks->memory, frame->hooks->address + offset);
 }
 
-static void store(const struct fuel_hooks *hooks, buffer *code, uint8_t opcode, uint32_t node,
+static void store(const struct fuel_frame *frame, buffer *code, uint8_t opcode, uint32_t node,
 		  uint32_t offset, uint32_t local)
 {
-	push_base(hooks, code, node);
+	push_base(frame, code, node);
 	wasm_op_index(code, OP_LOCAL_GET, local);
-	wasm_op_memory(code, opcode, hooks->memory, hooks->address + offset);
+	wasm_op_memory(code, opcode, frame->hooks->memory, frame->hooks->address + offset);
 }
 
 static void make_current(const struct fuel_frame *frame, buffer *code, uint32_t local)
 {
-	store(frame->hooks, code, OP_I32_STORE, WASM_NONE, IN_TREE(current), local);
+	store(frame, code, OP_I32_STORE, WASM_NONE, IN_TREE(current), local);
+}
+
+/* Any call may move the tree. */
+static void locate_tree(const struct fuel_frame *frame, buffer *code)
+{
+	if (frame->hooks->origin == WASM_NONE)
+		return;
+	wasm_op_index(code, OP_GLOBAL_GET, frame->hooks->origin);
+	wasm_op_index(code, OP_LOCAL_SET, frame->origin);
 }
 
 /* Leaves whether it has run out. */
@@ -55,11 +64,12 @@ static void walk_down(const struct fuel_frame *frame, buffer *code)
 	const struct fuel_hooks *hooks = frame->hooks;
 	uint32_t recent = IN_NODE(recent) + frame->function % FUEL_RECENT * sizeof(uint32_t);
 
-	load(hooks, code, OP_I32_LOAD, WASM_NONE, IN_TREE(current));
+	locate_tree(frame, code);
+	load(frame, code, OP_I32_LOAD, WASM_NONE, IN_TREE(current));
 	wasm_op_index(code, OP_LOCAL_SET, frame->caller);
-	load(hooks, code, OP_I32_LOAD, frame->caller, recent);
+	load(frame, code, OP_I32_LOAD, frame->caller, recent);
 	wasm_op_index(code, OP_LOCAL_SET, frame->own);
-	load(hooks, code, OP_I64_LOAD, frame->own, IN_NODE(function));
+	load(frame, code, OP_I64_LOAD, frame->own, IN_NODE(function));
 	wasm_i64(code, (int64_t)frame->function);
 	wasm_op(code, OP_I64_NE);
 	if (hooks->countdown != WASM_NONE) {
@@ -106,7 +116,8 @@ static void settle(const struct fuel_hooks *hooks, buffer *code)
 	wasm_i64(code, 0);
 	wasm_op(code, OP_I64_NE);
 	wasm_op_block(code, OP_IF, WASM_VOID);
-	load(hooks, code, OP_I32_LOAD, WASM_NONE, IN_TREE(current));
+	wasm_i32(code, 0);
+	wasm_op_memory(code, OP_I32_LOAD, hooks->memory, hooks->address + IN_TREE(current));
 	wasm_op_index(code, OP_GLOBAL_GET, hooks->spent);
 	wasm_op_index(code, OP_CALL, hooks->leave);
 	wasm_op(code, OP_END);
@@ -115,6 +126,7 @@ static void settle(const struct fuel_hooks *hooks, buffer *code)
 void fuel_resume(const struct fuel_frame *frame, buffer *code)
 {
 	if (fuel_walks_tree(frame->hooks)) {
+		locate_tree(frame, code);
 		settle(frame->hooks, code);
 		make_current(frame, code, frame->own);
 	} else {
@@ -127,8 +139,9 @@ void fuel_resume(const struct fuel_frame *frame, buffer *code)
 
 void fuel_load(const struct fuel_frame *frame, buffer *code)
 {
+	locate_tree(frame, code);
 	if (fuel_walks_tree(frame->hooks))
-		load(frame->hooks, code, OP_I64_LOAD, frame->own, IN_NODE(fuel));
+		load(frame, code, OP_I64_LOAD, frame->own, IN_NODE(fuel));
 	else
 		wasm_op_index(code, OP_GLOBAL_GET, frame->hooks->spent);
 }
@@ -136,7 +149,7 @@ void fuel_load(const struct fuel_frame *frame, buffer *code)
 void fuel_share(const struct fuel_frame *frame, buffer *code)
 {
 	if (fuel_walks_tree(frame->hooks)) {
-		store(frame->hooks, code, OP_I64_STORE, frame->own, IN_NODE(fuel), frame->sum);
+		store(frame, code, OP_I64_STORE, frame->own, IN_NODE(fuel), frame->sum);
 	} else {
 		wasm_op_index(code, OP_LOCAL_GET, frame->sum);
 		wasm_op_index(code, OP_GLOBAL_SET, frame->hooks->spent);

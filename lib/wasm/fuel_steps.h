@@ -6,7 +6,7 @@
 struct fuel_frame {
 	const struct fuel_hooks *hooks;
 	uint64_t function;
-	uint32_t sum, caller, own; /* locals: an i64, and two stacks */
+	uint32_t sum, caller, own, origin; /* locals: an i64, two stacks, and a copy of the hook */
 };
 
 static inline bool fuel_walks_tree(const struct fuel_hooks *hooks)

@@ -19,7 +19,6 @@
 /* Value types are one byte each, so a list of them is a string: WASM_I32 WASM_I64. */
 #define WASM_I32 "\x7f"
 #define WASM_I64 "\x7e"
-#define WASM_EXTERNREF "\x6f"
 
 enum wasm_kind { WASM_FUNCTION, WASM_TABLE, WASM_MEMORY, WASM_GLOBAL, WASM_TAG, WASM_KINDS };
 
@@ -86,8 +85,6 @@ struct wasm_custom {
 	enum wasm_section_id after; /* SECTION_CUSTOM if it precedes all the others */
 };
 
-typedef VEC(struct cursor) cursor_vec;
-
 struct wasm_module {
 	struct cursor file;
 	const char *name; /* from the name section, or NULL */
@@ -98,7 +95,7 @@ struct wasm_module {
 	VEC(struct wasm_global) globals;
 	VEC(struct wasm_export) exports;
 	VEC(struct wasm_custom) customs;
-	cursor_vec added_tables, added_data; /* encoded */
+	VEC(struct cursor) added_data; /* encoded segments */
 	bool has_tail_calls;
 	uint32_t tables, tags;		     /* how many */
 	uint32_t start;			     /* a function, or WASM_NONE */
@@ -149,9 +146,6 @@ uint32_t wasm_import_global(struct wasm_module *module, const char *from, const 
 			    const char *type);
 uint32_t wasm_add_global(struct wasm_module *module, const char *type, int64_t initial);
 void wasm_set_global(struct wasm_module *module, uint32_t global, int64_t initial);
-
-/* It may grow without limit. */
-uint32_t wasm_add_table(struct wasm_module *module, const char *type, uint32_t size);
 
 /* Shared, and of fixed size. Node accepts a second memory from version 22 on. */
 uint32_t wasm_import_memory(struct wasm_module *module, const char *from, const char *name,

@@ -184,6 +184,31 @@ static uint32_t put_bodies(struct writer *writer, buffer *out)
 	return count;
 }
 
+static uint32_t put_data(struct writer *writer, buffer *out)
+{
+	struct cursor in = writer->module->sections[SECTION_DATA];
+	uint32_t count = wasm_u32(&in);
+
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t flags = wasm_u32(&in);
+
+		if (flags & SEGMENT_PASSIVE) {
+			buffer_varint(out, flags);
+		} else {
+			uint32_t memory = writer->memories.items[flags ? wasm_u32(&in) : 0];
+
+			if (memory)
+				buffer_varint(out, SEGMENT_NAMES_TARGET);
+			buffer_varint(out, memory);
+			put_code(writer, out, &in);
+		}
+		put_sized(out, wasm_sized(&in));
+	}
+	vec_each(segment, &writer->module->added_data)
+		wasm_copy(out, *segment);
+	return count + writer->module->added_data.count;
+}
+
 static void catch_up(struct writer *writer, const struct cursor *in)
 {
 	buffer_add(&writer->section, writer->copied, in->at - writer->copied);
@@ -207,47 +232,12 @@ static void visit_expression(void *context, struct cursor *in)
 	writer->copied = in->at;
 }
 
-static void put_data(struct writer *writer, struct cursor *in)
+static void put_elements(struct writer *writer, struct cursor in)
 {
-	buffer *out = &writer->section;
-
-	for (uint32_t left = wasm_u32(in); left; left--) {
-		uint32_t flags = wasm_u32(in);
-
-		if (flags & SEGMENT_PASSIVE) {
-			buffer_varint(out, flags);
-		} else {
-			uint32_t memory = writer->memories.items[flags ? wasm_u32(in) : 0];
-
-			if (memory)
-				buffer_varint(out, SEGMENT_NAMES_TARGET);
-			buffer_varint(out, memory);
-			put_code(writer, out, in);
-		}
-		put_sized(out, wasm_sized(in));
-	}
-	writer->copied = in->at;
-}
-
-/* A list that is kept as it was read, then what has been added to it. */
-static void put_kept(struct writer *writer, enum wasm_section_id id, const cursor_vec *added)
-{
-	const struct segment_visitor visitor = { visit_function, visit_expression, writer };
-	struct cursor in = writer->module->sections[id], items = in;
-
-	if (in.at || added->count)
-		buffer_varint(&writer->section, wasm_u32(&items) + added->count);
-	if (in.at) {
-		writer->copied = items.at;
-		if (id == SECTION_ELEMENT)
-			wasm_walk_elements(&in, &visitor);
-		else if (id == SECTION_DATA)
-			put_data(writer, &in);
-		cursor_take(&in, in.left);
-		catch_up(writer, &in);
-	}
-	vec_each(item, added)
-		wasm_copy(&writer->section, *item);
+	writer->copied = in.at;
+	wasm_walk_elements(&in,
+			   &(struct segment_visitor){ visit_function, visit_expression, writer });
+	catch_up(writer, &in);
 }
 
 /* Leaves writer->section empty if the file needs no such section. */
@@ -257,7 +247,7 @@ static void fill_section(struct writer *writer, enum wasm_section_id id)
 		[SECTION_TYPE] = put_types,	    [SECTION_IMPORT] = put_imports,
 		[SECTION_FUNCTION] = put_functions, [SECTION_MEMORY] = put_memories,
 		[SECTION_GLOBAL] = put_globals,	    [SECTION_EXPORT] = put_exports,
-		[SECTION_CODE] = put_bodies,
+		[SECTION_CODE] = put_bodies,	    [SECTION_DATA] = put_data,
 	};
 	const struct wasm_module *module = writer->module;
 	struct cursor as_read = module->sections[id];
@@ -273,12 +263,8 @@ static void fill_section(struct writer *writer, enum wasm_section_id id)
 	} else if (id == SECTION_START) {
 		if (module->start != WASM_NONE)
 			buffer_varint(out, writer->functions.items[module->start]);
-	} else if (id == SECTION_ELEMENT) {
-		put_kept(writer, id, &(cursor_vec){ 0 });
-	} else if (id == SECTION_TABLE) {
-		put_kept(writer, id, &module->added_tables);
-	} else if (id == SECTION_DATA) {
-		put_kept(writer, id, &module->added_data);
+	} else if (id == SECTION_ELEMENT && as_read.at) {
+		put_elements(writer, as_read);
 	} else if (id == SECTION_DATA_COUNT && as_read.at) {
 		buffer_varint(out, wasm_u32(&as_read) + module->added_data.count);
 	} else {

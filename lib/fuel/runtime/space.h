@@ -45,7 +45,7 @@ struct fuel_annex {
 	struct {
 		uint32_t kind, name_size;
 	} preopened;
-	char name[8];
+	char name[8], digits[24];
 	char path[sizeof(FUEL_PATH)];
 	char complaint[sizeof(FUEL_COMPLAINT)];
 	char magic[sizeof(FUEL_MAGIC) - 1];

@@ -21,7 +21,7 @@ WASI(path_open)
 int path_open(uint32_t folder, uint32_t lookup, const char *path, uint32_t size, uint32_t how,
 	      uint64_t rights, uint64_t inherited, uint32_t flags, uint32_t *fd);
 
-enum { STDERR = 2, FIRST_PREOPENED, CREATE = 1, TRUNCATE = 8, MAY_WRITE = 1 << 6 };
+enum { STDOUT = 1, STDERR, FIRST_PREOPENED, CREATE = 1, TRUNCATE = 8, MAY_WRITE = 1 << 6 };
 enum { MOST_PAGES = 65536, NO_MEMORY = 48 };
 
 /* Most traps give no warning, so the tree is also saved on the way, at a small share of the cost.
@@ -221,4 +221,19 @@ EXPORT(args_sizes_get) int aliased_sizes(uint32_t *count, uint32_t *size)
 EXPORT(args_get) int aliased_arguments(char **words, char *text)
 {
 	return give_arguments(false, words, text);
+}
+
+/* For fuel/invoke.h. */
+EXPORT(print) void print(int64_t value, char after)
+{
+	char *end = ANNEX->digits + sizeof(ANNEX->digits), *at = end;
+	uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+
+	*--at = after;
+	do
+		*--at = (char)('0' + rest % 10);
+	while (rest /= 10);
+	if (value < 0)
+		*--at = '-';
+	write_all(STDOUT, at, end - at);
 }
