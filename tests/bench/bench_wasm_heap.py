@@ -63,7 +63,9 @@ def wasm_heap(rounds: int) -> None:
     for title, (name, long, short) in WORKLOADS.items():
         app = ["node", "allocating.cjs", name]
         sampled, exact = [*app, str(long)], [*app, str(short)]
-        print_row(title, *costs(sampled, rounds), error("--heap", sampled), error("--heap=1", exact))
+        print_row(
+            title, *costs(sampled, rounds), error("--heap", sampled), error("--heap=1", exact)
+        )
     print_row("target", "at most 1.15x", "at most 1.15x", "", "none")
 
 

@@ -62,9 +62,7 @@ def module(build, name, *flags):
         features = ["--enable-exceptions", "--enable-tail-call", "--debug-names"]
         shell("wat2wasm", *features, *flags, source, "-o", output)
     elif source.suffix == ".rs":
-        shell(
-            *rust_compiler(), "--crate-type=cdylib", "--edition=2021", *flags, source, "-o", output
-        )
+        shell(*rust_compiler(), "--edition=2021", *flags, source, "-o", output)
     else:
         shell("clang", source, *clang_flags(source), *flags, "-o", output)
     return output

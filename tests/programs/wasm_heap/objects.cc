@@ -16,8 +16,11 @@ template <typename T> __attribute__((noinline)) T *make(int count)
 
 } // namespace shapes
 
-extern "C" __attribute__((export_name("everything"))) int everything(int count)
+#ifdef __wasm__
+__attribute__((export_name("everything")))
+#endif
+int everything(int count)
 {
 	delete[] shapes::make<int>(count);
-	return shapes::make<shapes::Wide>(2) != nullptr;
+	return shapes::make<shapes::Wide>(2) != nullptr; // NOLINT(*NewDeleteLeaks)
 }

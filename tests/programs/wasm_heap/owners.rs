@@ -1,4 +1,5 @@
 //! A WebAssembly module that uses each of Rust's four entry points.
+#![crate_type = "cdylib"]
 
 /// Older compilers lack the standard one.
 fn black_box<T>(value: T) -> T {
