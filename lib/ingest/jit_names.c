@@ -7,6 +7,8 @@
 #include "symbol/demangle.h"
 #include "wasm/module.h"
 
+#define UNNAMED_WASM "[wasm+"
+
 enum { MOST_ANCESTORS = 16 };
 
 struct naming_pass {
@@ -18,6 +20,7 @@ struct naming_pass {
 	/* The code is `teller`'s, and the frames are those of `module`. */
 	const struct jit_process *teller;
 	uint32_t module;
+	bool knows_imports;
 	uint32_t wasm_imports; /* of wasmer's module; WASM_NONE if its functions are not these */
 };
 
@@ -59,24 +62,28 @@ static uint32_t count_wasm_imports(const struct jit_process *process)
 										    : WASM_NONE;
 }
 
-static struct spelling spell(struct naming_pass *pass, const struct listing *listing,
+static char *wasmer_name(struct naming_pass *pass, const char *text, const struct code *code)
+{
+	size_t row = code - pass->teller->map.listing.codes.items;
+
+	if (!starts_with(text, "0x") || strtoull(text, NULL, 16) != code->start)
+		return string_copy(text);
+	if (!pass->knows_imports)
+		pass->wasm_imports = count_wasm_imports(pass->teller);
+	pass->knows_imports = true;
+	return pass->wasm_imports == WASM_NONE
+		       ? string_format(UNNAMED_WASM "%s]", text)
+		       : string_format("wasm-function[%zu]", pass->wasm_imports + row);
+}
+
+static struct spelling spell(struct naming_pass *pass, const struct jit_file *file,
 			     const struct code *code)
 {
-	const char *text = strings_get(&listing->strings, code->name);
+	const char *text = strings_get(&file->listing.strings, code->name);
 
-	if (pass->teller->runtime != RUNTIME_WASMER)
-		return spelling_of(text);
-	if (!starts_with(text, "0x") || strtoull(text, NULL, 16) != code->start)
-		return (struct spelling){ LANGUAGE_WASM, .name = string_copy(text) };
-	if (!pass->wasm_imports)
-		pass->wasm_imports = count_wasm_imports(pass->teller) + 1 ?: WASM_NONE;
-	return (struct spelling){ LANGUAGE_WASM,
-				  .name = pass->wasm_imports == WASM_NONE
-						  ? string_format("[wasm+%s]", text)
-						  : string_format("wasm-function[%td]",
-								  pass->wasm_imports - 1 +
-									  (code -
-									   listing->codes.items)) };
+	if (pass->teller->runtime == RUNTIME_WASMER && file == &pass->teller->map)
+		return (struct spelling){ LANGUAGE_WASM, .name = wasmer_name(pass, text, code) };
+	return spelling_of(text);
 }
 
 static uint32_t add_function(struct naming_pass *pass, const struct spelling *spelling)
@@ -98,7 +105,7 @@ static uint32_t add_function(struct naming_pass *pass, const struct spelling *sp
 			      profile_intern(profile, buffer_string(&full)),
 			      module_of(pass, spelling->language),
 			      profile_intern(profile, spelling->file), spelling->line,
-			      starts_with(name, "[wasm+") ? FUNCTION_UNNAMED : 0 });
+			      starts_with(name, UNNAMED_WASM) ? FUNCTION_UNNAMED : 0 });
 }
 
 static uint32_t function_of(struct naming_pass *pass, struct jit_file *file,
@@ -106,7 +113,7 @@ static uint32_t function_of(struct naming_pass *pass, struct jit_file *file,
 {
 	vec_resize(&file->functions, file->listing.strings.spans.count);
 	if (!file->functions.items[code->name]) {
-		AUTO(spelling_free) struct spelling spelling = spell(pass, &file->listing, code);
+		AUTO(spelling_free) struct spelling spelling = spell(pass, file, code);
 
 		file->functions.items[code->name] = add_function(pass, &spelling);
 	}
@@ -154,7 +161,7 @@ static void add_code(struct naming_pass *pass, struct jit_file *file, const stru
 	}
 }
 
-/* The code that was there by the time `until`; with that, its own times are of no interest. */
+/* The code that was there by the time `until`. */
 static void add_file(struct naming_pass *pass, struct jit_file *file, uint64_t until, bool is_timed)
 {
 	vec_each(code, &file->listing.codes)
@@ -169,7 +176,7 @@ static void add_process(struct naming_pass *pass, struct jit_process *process, u
 	if (process->parent && generation < MOST_ANCESTORS)
 		add_process(pass, process->parent, process->began, generation + 1);
 	pass->teller = process;
-	pass->wasm_imports = 0;
+	pass->knows_imports = false;
 	add_file(pass, &process->map, until, !generation && !process->dump.listing.codes.count);
 	add_file(pass, &process->dump, until, !generation);
 }

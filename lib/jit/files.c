@@ -113,6 +113,7 @@ static bool read_map(const struct jit *jit, struct jit_process *process)
 	struct cursor text = cursor_over(tail->pending.items, tail->pending.count);
 
 	process->malformed_lines += perf_map_read(&process->map.listing, &text, tail->newer_than);
+	process->ends_in_half_a_line = text.left;
 	tail_keep(tail, text);
 	if (jit->binaries->is_live && tail->offset && !tail->is_behind)
 		tail->newer_than = now;
@@ -175,6 +176,10 @@ void jit_warn_of_files(const struct jit_process *process, struct profile *profil
 		profile_warn(profile, "damaged-jit-file",
 			     "write each line as START SIZE NAME, with the numbers in hex",
 			     "skipped the malformed lines of %s", process->map.path);
+	if (process->ends_in_half_a_line &&
+	    (process->ended || (profile_run(profile)->traits & RUN_IMPORTED)))
+		profile_warn(profile, "damaged-jit-file", "end each line with a line feed",
+			     "skipped the unfinished last line of %s", process->map.path);
 	if (process->dump_state.is_damaged)
 		profile_warn(profile, "damaged-jit-file", "record again",
 			     "%s is damaged, or no jitdump; the code after that point has no names",

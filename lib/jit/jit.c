@@ -151,7 +151,7 @@ uint32_t jit_note_mmap(struct jit *jit, const struct record *record, uint32_t mo
 		process->dump.path = string_copy(mmap->path);
 	if (is_anonymous && jit->binaries->is_live)
 		wasmtime_read(&process->dump.listing, (struct memory_reader){ read_memory, &tid },
-			      mmap->start, live->began ? record->time : 0);
+			      mmap->start, record->time);
 	return is_anonymous ? process->module : module;
 }
 

@@ -32,6 +32,7 @@ struct jit_process {
 	int folder; /* its /tmp, where that is not ours; else -1 */
 	struct jit_file map;
 	size_t malformed_lines;
+	bool ends_in_half_a_line;
 	struct jit_file dump; /* its listing also takes what wasmtime keeps in memory */
 	struct jitdump dump_state;
 

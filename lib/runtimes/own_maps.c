@@ -35,7 +35,7 @@ void runtimes_clean_up(struct runtimes *runtimes, struct capture *capture,
 	};
 	struct jit *jit = capture_live(capture)->jit;
 
-	if (!runtimes->switched)
+	if (!runtimes->switched || capture_needs_names(capture))
 		return;
 	jit_catch_up(jit);
 	vec_each(each, &jit->processes) {

@@ -14,7 +14,7 @@ struct runtimes {
 void runtimes_switch_on(struct runtimes *runtimes, struct capture_options *options);
 
 /*
- * Once the names are safe: remove the maps that this has caused, and no others. `tell` hears once
+ * If the names are safe, remove the maps that this has caused, and no others. `tell` hears once
  * of each runtime that wrote one. May be called again after the program has ended.
  */
 void runtimes_clean_up(struct runtimes *runtimes, struct capture *capture,

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "jit/launch.h"
+#include "runtimes/way.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -155,6 +156,8 @@ void runtimes_switch_on(struct runtimes *runtimes, struct capture_options *optio
 
 	/* Among all the processes of a system, there is no telling whose maps are ours. */
 	if (!options->command || options->no_jit_names || captures_system(options))
+		return;
+	if (!make_way_for_maps())
 		return;
 	collect_words(options->command, &words);
 

@@ -41,13 +41,13 @@ def test_a_map_with_overlaps_prefixes_spaces_and_half_a_line(bprof, build, maps,
     stacks.assert_path("run", "the second one", "from_second", at_least=10)
     stacks.assert_path("run", "[anon]", "from_nameless", at_least=10)
     assert "switched on" not in recording.done.stderr
+    assert "unfinished last line" in recording.warnings()["damaged-jit-file"]["message"]
 
 
 def wait_for_two_flushes(bprof):
-    for _ in range(2):
-        size = (bprof.folder / "bprof.data").stat().st_size
-        wait_until(lambda size=size: (bprof.folder / "bprof.data").stat().st_size > size)
-        bprof.samples_so_far()
+    """Between them, the recorder has had a look at the map."""
+    seen = set()
+    wait_until(lambda: seen.add(Recording(bprof).json()["times"]["wall"]) or len(seen) > 2)
 
 
 @only("sanitized")

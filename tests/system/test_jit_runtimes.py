@@ -6,15 +6,16 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import BUILD, ROOT, Recording, Stacks, line_of, need, only, shell, wait_until
+from support import BUILD, ROOT, Recording, Stacks, line_of, need, only, shell
 
 FIB, NAMELESS = "demo::fib", "wasm-function[3]"
 NOTE = "--no-jit-names"
 
 
 def runtime(bprof, name):
-    """One that scripts/setup has fetched, or else the system's."""
+    """The system's, or else one that scripts/setup has fetched."""
     places = [
+        shutil.which(name, path="/usr/bin"),
         *BUILD.glob(f"runtimes/*/bin/{name}"),
         *ROOT.glob(f"node_modules/@bytecodealliance/*/{name}"),
         shutil.which(name),
@@ -122,17 +123,37 @@ def test_nodes_jitdump_has_lines(bprof, sources):
     assert re.search(r"\d%\s+\d+\s+return JSON.stringify", listing), listing
 
 
-@only("sanitized")
-def test_node_in_namespaces(bprof, sources):
+def in_namespaces(bprof, script):
+    """A command that runs the script as process 1, with a /tmp of its own."""
     unshare = ["unshare", "--pid", "--fork", "--mount", "--mount-proc"]
     need("unshare")
+    if str(runtime(bprof, "node")).startswith("/tmp/"):
+        pytest.skip("node lies in /tmp")
     if bprof.finish(bprof.spawn(*unshare, "true"), status=None).returncode:
         pytest.skip("cannot make namespaces")
-    script = f"mount -t tmpfs none /tmp && exec {runtime(bprof, 'node')} -"
+    return [*unshare, "sh", "-c", f"mount -t tmpfs none /tmp && {script}", "sh"]
+
+
+@only("sanitized")
+def test_node_in_namespaces(bprof, sources):
+    command = in_namespaces(bprof, f"exec {runtime(bprof, 'node')} -")
     text = (sources / "mixed.cjs").read_text()
-    recording = bprof.record(*unshare, "sh", "-c", script, input=text, env={"MILLISECONDS": "400"})
+    recording = bprof.record(*command, input=text, env={"MILLISECONDS": "400"})
     assert recording.done.stdout == "1\n"
     assert recording.stacks().through("serialise").total() >= 20
+
+
+@only("sanitized")
+@pytest.mark.parametrize(
+    ("obstacle", "is_named"),
+    [("mount -o remount,ro /tmp", False), ("mkdir $(seq -f /tmp/perf-%g.map 90)", True)],
+    ids=["read-only", "taken"],
+)
+def test_node_runs_where_it_could_not_create_its_map(bprof, obstacle, is_named):
+    shutil.copy(BUILD / "bprof", bprof.folder)
+    script = f"{obstacle} && ./bprof record {runtime(bprof, 'node')} -p 40+2"
+    done = bprof.finish(bprof.spawn(*in_namespaces(bprof, script)))
+    assert done.stdout == "42\n" and (NOTE in done.stderr) == is_named
 
 
 @only("user")
@@ -143,9 +164,8 @@ def test_attaching_to_node(bprof, sources):
     pid = process.stdout.readline().strip()
     try:
         recorder = bprof.start_recording("-p", pid)
-        wait_until(lambda: bprof.samples_so_far() > 50)
-        recorder.terminate()
-        bprof.finish(recorder)
+        bprof.wait_for_samples("spin", 30)
+        bprof.interrupt(recorder)
         top = bprof.start("top", "-p", pid, "--interval", "50ms", "--own")
         assert any(re.search(r"(serialise|spin) .*mixed.cjs", line) for line in top.stdout)
     finally:
