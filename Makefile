@@ -4,8 +4,8 @@ BUILD ?= build
 BPF_CC ?= clang
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 60
-# Tests at a time. With 2 they take two thirds as long, but now and then one starves another.
-TEST_JOBS ?= 0
+# Tests at a time. Only those marked patient run side by side.
+TEST_JOBS ?= 2
 
 CFLAGS ?= -O2 -g
 # Empty it if a newer compiler finds something new to say.

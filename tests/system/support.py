@@ -225,6 +225,10 @@ class Recording:
         return Stacks.parse(done.stdout)
 
 
+def cpu_time(report):
+    return report["times"]["user"] + report["times"]["system"]
+
+
 class Bprof:
     def __init__(self, program, folder, user):
         self.program, self.folder, self.user = program, folder, user

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from pmu_guest import COMPILER
-from support import Recording, need, only, patient, shell
+from support import Recording, build_id, need, only, patient, shell
 from synthetic import Call, Module, Synthetic
 
 pytestmark = patient
@@ -24,10 +24,10 @@ def instructions(program, section):
 
 def names_at(bprof, program, offsets):
     """By way of a recording that was never finished, so that the reader must name it."""
-    (build_id,) = re.findall(r"Build ID: (\w+)", shell("readelf", "-n", program))
+    module = Module(str(program), build_id=build_id(program))
     profile = Synthetic(traits=0)
     for number, offset in enumerate(offsets, 1):
-        call = Call("", module=Module(str(program), build_id=build_id), offset=offset)
+        call = Call("", module=module, offset=offset)
         profile.add([call], value=number)
     profile.locations = []
     profile.write(bprof.folder / "bprof.data")

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import BUILD, shell
+from support import BUILD, Stacks, shell
 
 pytestmark = pytest.mark.xdist_group("guest")
 
@@ -30,7 +30,7 @@ bprof record -a -F 199 deep recursion 3 1000; step all folded --by process
 kill $resident
 
 step doctor bprof doctor
-bprof record -F 99 deep recursion 2000 1000; step bpf bprof report --json
+bprof record -F 99 deep recursion 2000 1000; step bpf bprof report --json; step deep folded
 set_kernel kptr_restrict 2
 bprof record -F 199 dd if=/dev/urandom of=/dev/null bs=64k count=400; step hidden folded
 
@@ -63,16 +63,8 @@ def guest(stage, build):
     shell("sh", "-c", "find . | ./busybox cpio -o -H newc > ../initrd", cwd=root)
     console = shell(
         *("qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", 3, "-m", 512),
-        *(
-            "-nographic",
-            "-no-reboot",
-            "-nic",
-            "none",
-            "-kernel",
-            KERNEL,
-            "-initrd",
-            stage / "initrd",
-        ),
+        *("-nographic", "-no-reboot", "-nic", "none"),
+        *("-kernel", KERNEL, "-initrd", stage / "initrd"),
         *("-append", "console=ttyS0 loglevel=0 panic=-1 mitigations=off"),
         input="",
         errors="replace",
@@ -105,9 +97,11 @@ def test_whole_system(guest):
 
 def test_bpf_program_relocates_to_another_kernel(guest):
     assert "BPF copies stacks" in guest["doctor"], guest["doctor"]
-    quality = report(guest["bpf"])["quality"]
-    assert quality["complete_stacks"] > 5 * quality["cut_stacks"]
-    assert quality["complete_stacks"] > 2 * quality["guessed_stacks"]
+
+    # How many copies come in time for their samples depends on the emulator's speed.
+    deep = Stacks.parse(guest["deep"]).through("work").whole()
+    assert deep.total() > report(guest["bpf"])["quality"]["guessed_stacks"]
+    deep.assert_path("main", "choose", *["recurse"] * 2000, "work", at_least=1)
 
 
 def test_hidden_kernel_is_one_frame(guest):

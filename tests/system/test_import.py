@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from pprof_file import Pprof
-from support import Recording, only, patient, shell
+from support import Recording, build_id, only, patient, shell
 from synthetic import CPU, FAULTS, random_profile
 
 pytestmark = [patient, only("sanitized")]
@@ -296,8 +296,7 @@ def test_pprof_sample_types(bprof):
 def test_pprof_addresses_are_named_only_by_the_same_build(bprof, build):
     program = build("chain.c")
     address = int(re.search(r"(\w+) T outer", shell("nm", program))[1], 16)
-    build_id = re.search(r"Build ID: (\w+)", shell("readelf", "-n", program))[1]
-    for claimed, name in ((build_id, "outer"), ("ab" * 20, None), ("", None)):
+    for claimed, name in ((build_id(program), "outer"), ("ab" * 20, None), ("", None)):
         profile = Pprof("samples/count")
         profile.fields.append((3, [(1, 1), (2, 0x50000), (5, str(program)), (6, claimed)]))
         profile.location(1, mapping=1, address=0x50000 + address)

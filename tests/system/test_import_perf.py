@@ -14,14 +14,13 @@ from time import sleep
 import perf_file as pf
 import pytest
 from perf_file import Event, PerfFile
-from support import Recording, need, only, shell, wait_until
+from support import KNOWN_FAULTS, Recording, build_id, need, only, shell, wait_until
 from test_import import folded, load, public_files, totals
 
 pytestmark = only("sanitized")
 
 EVERY_FAULT = ("-e", "page-faults:u", "-c", "1")
 HOST = socket.gethostname()
-FAULTS = {"many": 300, "some": 150, "few": 50}
 RECORD = ("record", "-q", "--no-bpf-event", "-o", "perf.data")
 
 
@@ -36,15 +35,8 @@ def record(bprof, *arguments):
     return Recording(bprof, "perf.data")
 
 
-def leaves(stacks):
-    counts = Counter()
-    for stack, weight in stacks.items():
-        counts[stack[-1]] += weight
-    return counts
-
-
 def faults_in(stacks):
-    return {name: count for name, count in leaves(stacks).items() if name in FAULTS}
+    return {name: count for name, count in stacks.leaves().items() if name in KNOWN_FAULTS}
 
 
 @pytest.mark.parametrize(
@@ -55,7 +47,7 @@ def faults_in(stacks):
 def test_exact_counts(bprof, build, options):
     recording = record(bprof, "-N", *EVERY_FAULT, *options.split(), "--", build("faults.c"))
     stacks = recording.stacks()
-    assert faults_in(stacks) == FAULTS
+    assert faults_in(stacks) == KNOWN_FAULTS
     assert stacks.total() == len(perf(bprof, "script", "-F", "tid", "-G").splitlines())
     if "dwarf" in options:
         stacks.assert_path("main", "many")
@@ -69,7 +61,7 @@ def test_pipes_and_gzip(bprof, build):
         bprof.finish(bprof.spawn(*command, build("faults.c"), stdout=piped))
     expected = Recording(bprof, "piped").stacks()
     expected.assert_path("main", "many")
-    assert faults_in(expected) == FAULTS
+    assert faults_in(expected) == KNOWN_FAULTS
     assert f"SAMPLE events: {expected.total():10}" in perf(
         bprof, "report", "--stats", "-i", "piped"
     )
@@ -87,7 +79,7 @@ def test_self_samples_equal_those_of_perf_and_its_script(bprof, build):
     program = build("shares.c")
     recording = record(bprof, "-N", "-e", "cpu-clock", "--call-graph", "dwarf", program, 30)
     lines = [line.split() for line in perf(bprof, "script", "-F", "ip,sym,dso", "-G").splitlines()]
-    ours = leaves(recording.stacks())
+    ours = recording.stacks().leaves()
     for module in (f"({program})", "([kernel.kallsyms])"):
         theirs = Counter(re.sub(r"\..*", "", line[1]) for line in lines if line[2] == module)
         known = {name: count for name, count in theirs.items() if name in ours}
@@ -99,7 +91,7 @@ def test_self_samples_equal_those_of_perf_and_its_script(bprof, build):
     for fields in ((), ("-F", "comm,tid,ip,sym"), ("-F", "ip,sym,dso"), ("-GF", "comm,tid,ip,sym")):
         text = load(bprof, perf(bprof, "script", "--no-inline", *fields))
         assert "bad-lines" not in text.warnings()
-        assert leaves(text.stacks())["heavy"] == ours["heavy"] and text.stacks().total() == len(
+        assert text.stacks().leaves()["heavy"] == ours["heavy"] and text.stacks().total() == len(
             lines
         )
 
@@ -108,8 +100,8 @@ def test_events_are_kept_apart(bprof, build):
     events = "page-faults/period=1/u,minor-faults/period=10/u"
     recording = record(bprof, "-N", "-e", events, build("faults.c"))
     first, second = (metric["name"] for metric in recording.json()["metrics"])
-    assert faults_in(recording.stacks()) == FAULTS
-    assert 29 <= leaves(recording.stacks("--metric", second))["many"] <= 31
+    assert faults_in(recording.stacks()) == KNOWN_FAULTS
+    assert 29 <= recording.stacks("--metric", second).leaves()["many"] <= 31
     assert re.search(rf"samples of {first}.*--metric:\s+{second}", recording.text(), re.S)
 
 
@@ -146,7 +138,7 @@ def test_rebuilt_program_gives_no_wrong_names(bprof, build, options):
         return
     cached = bprof.run("export", "--format", "folded", "perf.data", env={"HOME": str(bprof.folder)})
     assert "many;touch 300\n" in cached.stdout
-    assert faults_in(recording.stacks("--debug-dir", build("faults.c").parent)) == FAULTS
+    assert faults_in(recording.stacks("--debug-dir", build("faults.c").parent)) == KNOWN_FAULTS
 
 
 class Program:
@@ -154,7 +146,7 @@ class Program:
 
     def __init__(self, path):
         self.path = str(path)
-        self.build_id = re.search(r"Build ID: (\w+)", shell("readelf", "-n", path))[1]
+        self.build_id = build_id(path)
         symbols = re.findall(r"(\w+) [tT] (\w+)", shell("nm", path))
         self.at = {name: 0x10000 + int(address, 16) + 1 for address, name in symbols}
         status = os.stat(path)
@@ -174,7 +166,7 @@ def app(build):
 
 def test_names_need_proof(bprof, app):
     def is_named(identity=app.identity, host=HOST, builds=(), age=0, then=None):
-        file = PerfFile(host=host, builds=[(app.path, build_id) for build_id in builds])
+        file = PerfFile(host=host, builds=[(app.path, each) for each in builds])
         file.mmap(1, app.path, identity=identity)
         file.sample(2, app.at["outer"])
         if then:
@@ -207,14 +199,14 @@ def test_kernel_names_need_proof(bprof):
             next((int(line[:16], 16) for line in symbols if line.endswith(" _text\n")), 0) or text
         )
 
-    def names(start, build_id, *options):
-        file = PerfFile(builds=[("[kernel.kallsyms]", build_id)] if build_id else [])
+    def names(start, identity, *options):
+        file = PerfFile(builds=[("[kernel.kallsyms]", identity)] if identity else [])
         file.mmap(0, "[kernel.kallsyms]_text", start, start, identity=None, misc=pf.KERNEL)
         for offset in (0x1010, 0x2010, 0x9010):
             file.sample(1, start + offset, misc=pf.KERNEL)
         file.sample(2, start + 0x1010, misc=pf.GUEST_KERNEL)
         recording = load(bprof, file.as_file())
-        return leaves(recording.stacks(*options)), "missing-kernel" in recording.warnings(*options)
+        return recording.stacks(*options).leaves(), "missing-kernel" in recording.warnings(*options)
 
     unnamed = ({"[kernel]": 3, "[guest]": 1}, True)
     assert names(here, None) == names(here, "ab" * 20) == unnamed
@@ -249,7 +241,7 @@ def test_any_layout_reads_the_same(bprof, app, seed):
     if seed % 3:
         file.compress(rng.choice([81, 83]), piece=rng.randint(50, 500))
     recording = load(bprof, file.as_pipe() if seed % 4 < 2 else file.as_file())
-    found = [leaves(recording.stacks("--metric", name, "--weight", "value")) for name in "ab"]
+    found = [recording.stacks("--metric", name, "--weight", "value").leaves() for name in "ab"]
     assert found == expected
 
 
@@ -285,7 +277,7 @@ def test_records_apply_in_order_of_time(bprof, has_rounds):
         if has_rounds:
             file.add(pf.ROUND)
     recording = load(bprof, file.as_pipe())
-    assert leaves(recording.stacks()) == {f"[{turn}+0x10]": 40 for turn in range(12)}
+    assert recording.stacks().leaves() == {f"[{turn}+0x10]": 40 for turn in range(12)}
     done = bprof.run("report", "input", env={"TMPDIR": "nowhere"}, status=0 if has_rounds else 2)
     assert has_rounds or "TMPDIR" in done.stderr
 
@@ -344,7 +336,7 @@ def test_leader_samples_for_its_group(bprof, app):
     file.sample(11, app.at["outer"], counts=(2, 400, 1, 950, 2))
     recording = load(bprof, file.as_file())
     for metric, values in (("cycles", (100, 300)), ("instructions", (50, 900))):
-        found = leaves(recording.stacks("--metric", metric, "--weight", "value"))
+        found = recording.stacks("--metric", metric, "--weight", "value").leaves()
         assert (found["inner"], found["outer"]) == values
 
 

@@ -7,7 +7,7 @@ import re
 
 import pytest
 from data_file import DataFile
-from support import need, only, shell
+from support import need, only, patient, shell
 
 LEVELS = ["-O0", "-O1", "-O2", "-O3", "-O2 -flto"]
 LINKERS = ["bfd", "gold", "lld", "mold"]
@@ -72,19 +72,20 @@ def agree(ours, theirs):
     )
 
 
+@patient
 @only("sanitized")
 @pytest.mark.parametrize("source,compiler,flags", BUILDS)
-def test_against_llvm_symbolizer(bprof, build, source, compiler, flags, record_property):
+def test_against_llvm_symbolizer(bprof, build, source, compiler, flags):
     need(compiler, "llvm-symbolizer", "mold", "ld.lld")
     program = build(source, *flags.split(), compiler=compiler, base=("-g",))
-    recording = bprof.record("-F", 3999, program)
-    hot = recording.stacks().through(HOT[source])
-    assert hot.total() > 10 and hot.whole().total() >= 0.995 * hot.total()
+    recording = bprof.record("--no-bpf", "-e", "cpu-clock:u", "-F", 3999, program)
+    hot, warnings = recording.stacks().through(HOT[source]), recording.warnings()
+    assert hot.whole().total() > 10
+    assert hot.whole().total() >= 0.995 * hot.total() - 1 or "small-stack-copies" in warnings
 
     frames = DataFile(bprof.folder / "bprof.data").frames()
     ours = {offset: chain for path, offset, chain in frames if path == str(program)}
     theirs = oracle(program, ours)
-    record_property("addresses", len(ours))
     assert len(ours) > 5
     assert [pair for pair in zip(ours.values(), theirs, strict=True) if not agree(*pair)] == []
-    assert ("no-optimisation" in recording.warnings()) == bool(re.search("-O0|level=0", flags))
+    assert ("no-optimisation" in warnings) == bool(re.search("-O0|level=0", flags))

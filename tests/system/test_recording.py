@@ -9,13 +9,11 @@ from support import (
     EVERY_FAULT,
     KNOWN_FAULTS,
     Recording,
-    cue,
+    cpu_time,
     in_turns,
     need,
     only,
     shell,
-    stop,
-    wait_until,
 )
 
 
@@ -90,10 +88,6 @@ def test_rate_above_the_limit(bprof, build):
     assert "5000000" in recording.warnings()["rate-clamped"]["message"]
 
 
-def cpu_time(report):
-    return report["times"]["user"] + report["times"]["system"]
-
-
 @only("user")
 def test_times(bprof, build):
     report = bprof.record("sh", "-c", f"{build('chain.c')} 100; sleep 0.6").json()
@@ -154,84 +148,6 @@ def test_every_cpu_is_sampled_whatever_bprofs_own_affinity(bprof, build):
     command = ("taskset", "-c", others[-1], build("chain.c"))
     recording = bprof.record(*command, under=("taskset", "-c", one))
     recording.stacks().assert_path("main", "outer", "inner")
-
-
-def test_loss_is_shown_and_later_samples_are_named(bprof, build):
-    libraries = (build.library("during"), 600, build.library("after"), 60000)
-    recorder = bprof.start_recording(build("loader.c"), "on-cue", 1, *libraries)
-    recorder.stdout.readline()
-    stop(recorder.pid)
-    cue(recorder)
-    assert recorder.stdout.readline() and recorder.stdout.readline()
-    recorder.send_signal(signal.SIGCONT)
-    bprof.wait_for_samples("after")
-    recording = bprof.interrupt(recorder, status=128 + signal.SIGTERM)
-    recording.stacks().assert_path("main", "outer", "after")
-    report = recording.json()
-    taken = report["samples"] + report["quality"]["lost_samples"]
-    assert taken == pytest.approx(1000 * cpu_time(report), rel=0.3)
-    assert {"lost-samples", "small-stack-copies"} <= set(recording.warnings())
-
-
-@only("user")
-def test_two_recorders_under_a_small_memory_lock_limit(bprof, build):
-    under = ("prlimit", "--memlock=65536")
-    first = bprof.start_recording("sh", "-c", "read line", under=under)
-    bprof.record("-o", "second.data", build("chain.c"), 300, under=under)
-    bprof.finish(first, stdin="\n")
-    Recording(bprof, "second.data").stacks().assert_path("main", "outer", "inner")
-
-
-@only("user")
-def test_thousand_threads_with_few_descriptors(bprof, build):
-    """As the leader of a session bprof cannot stand apart from them, just as in a container."""
-    under = ("setsid", "prlimit", "--nofile=256")
-    recording = bprof.record(build("tasks.c"), "crowd", 1000, 3, under=under)
-    report = recording.json("--view", "threads")
-    assert report["quality"]["lost_samples"] < report["samples"]
-    assert recording.stacks().through("in_thread").whole().total() > 1000
-    assert len(report["threads"]) > 500
-
-
-@only("sanitized")
-def test_a_crowd_under_sanitizers(bprof, build):
-    recording = bprof.record(build("tasks.c"), "crowd", 200, 3, under=("setsid",))
-    recording.stacks().whole().assert_path("in_thread")
-
-
-def until_told(build):
-    """It ends also when its folder goes, so that a test that fails leaves nothing behind."""
-    work = f"{build('chain.c')} 50"
-    return f"until [ -e enough -o ! -e bprof.data ]; do {work}; done; echo survived"
-
-
-def test_killed_recorder_leaves_a_profile_and_a_running_program(bprof, build):
-    recorder = bprof.start_recording("sh", "-c", until_told(build))
-    bprof.wait_for_samples("inner")
-    recorder.kill()
-    recorder.wait()
-    (bprof.folder / "enough").touch()
-    assert recorder.stdout.read() == "survived\n"
-    recording = Recording(bprof)
-    recording.stacks(inlines=True).assert_path("main", "outer", "inner", "spin")
-    assert "unfinished-file" in recording.warnings() and recording.json()["hot_spots"][0]["source"]
-
-
-def test_full_disk_while_recording(bprof, build):
-    (bprof.folder / "bprof.data").write_text("earlier")
-    recorder = bprof.start("record", "sh", "-c", until_told(build))
-    wait_until(lambda: {"bprof.data", "bprof.data.old"} <= set(os.listdir(bprof.folder)))
-    bprof.wait_for_samples("inner")
-    size = (bprof.folder / "bprof.data").stat().st_size + 10
-    bprof.finish(bprof.spawn("prlimit", "--pid", recorder.pid, f"--fsize={size}"))
-    wait_until(lambda: (bprof.folder / "bprof.data").stat().st_size >= size)
-    (bprof.folder / "enough").touch()
-    done = bprof.finish(recorder, status=125)
-    assert done.stdout == "survived\n"
-    assert "File too large" in done.stderr and "ulimit -f" in done.stderr
-    assert (bprof.folder / "bprof.data.old").read_text() == "earlier"
-    assert Recording(bprof).json()["samples"] > 0
-    assert {"damaged-file", "unfinished-file"} & set(Recording(bprof).warnings())
 
 
 @only("user")

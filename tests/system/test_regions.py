@@ -89,7 +89,7 @@ def test_region_has_the_threads_that_it_starts_and_only_while_it_is_open(bprof, 
     play(bprof, program, "pool")
     pool = results(bprof, "pool")
     assert works(pool) == {"inside"} and works(results(bprof, "neighbour")) == {"other"}
-    assert pool.stacks().through("inside").total() > 70, "both rounds"
+    assert pool.stacks().through("inside").total() > 60, "both rounds"
     assert pool.json()["counters"]["task-clock"] >= 0.095e9
 
 

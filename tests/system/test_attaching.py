@@ -1,0 +1,123 @@
+"""Recording processes, threads and cgroups that already run."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from support import (
+    EVERY_FAULT,
+    Recording,
+    cue,
+    in_turns,
+    only,
+    state_of,
+    wait_until,
+)
+
+
+def test_attach_leaves_the_process_running(bprof, build):
+    target = bprof.target(build("tasks.c"), "named", 2, 60000)
+    recording = bprof.record("-p", target.pid, "-d", 0.4)
+    report = recording.json("--view", "threads")
+    assert target.poll() is None and 0.4 <= report["times"]["wall"] < 10
+    assert {row["name"] for row in report["threads"] if row["tid"]} == {"first", "second"}
+    recording.stacks().assert_path("in_thread")
+    assert report["times"]["user"] > 0
+
+
+def test_attach_to_one_thread(bprof, build):
+    target = bprof.target(build("tasks.c"), "named", 2, 60000)
+    tid = max(int(name) for name in os.listdir(f"/proc/{target.pid}/task"))
+    threads = bprof.record("-t", tid, "-d", 0.3).json("--view", "threads")["threads"]
+    assert [row["tid"] for row in threads if row["tid"]] == [tid]
+
+
+def test_attach_ends_with_the_process(bprof, build):
+    target = bprof.target(build("tasks.c"), "waiting-crowd", 2, 100)
+    recorder = bprof.start_recording("-p", target.pid)
+    bprof.finish(target, stdin="\n")
+    bprof.finish(recorder)
+    assert Recording(bprof).stacks().through("in_thread").total() > 50
+
+
+def test_threads_born_during_an_attach_are_sampled_once(bprof, build):
+    """Each takes three page faults and hands its name on: one that is missed hides all the rest."""
+    names = set("abcd")
+    target = bprof.target(build("tasks.c", "-DBY_FAULTS"), "relay", 0, 3, *names)
+
+    def faults():
+        stacks = Recording(bprof).stacks("--by", "thread").ending_in("in_thread")
+        return {stack[0]: count for stack, count in stacks.items()}
+
+    for _ in range(3):
+        (bprof.folder / "bprof.data").unlink(missing_ok=True)
+        recorder = bprof.start_recording(*EVERY_FAULT, "-p", target.pid)
+        wait_until(lambda: {name[0] for name, count in faults().items() if count >= 3} >= names)
+        bprof.interrupt(recorder)
+        assert max(faults().values()) == 3
+
+
+@in_turns("when", ["before", "after"])
+def test_attach_when_the_leader_exits(bprof, build, when):
+    target = bprof.target(build("tasks.c"), "leader-exit", 1, 60000)
+    if when == "before":
+        recorder = bprof.start_recording("-p", target.pid)
+    cue(target)
+    wait_until(lambda: state_of(target.pid) == "Z")
+    if when == "after":
+        recorder = bprof.start_recording("-p", target.pid)
+    bprof.wait_for_samples("in_thread", bprof.samples_so_far() + 150)
+    assert recorder.poll() is None
+    bprof.interrupt(recorder).stacks().assert_path("in_thread")
+
+
+@only("user")
+def test_attach_to_2000_threads_with_a_low_soft_limit(bprof, build):
+    if os.cpu_count() > 4:
+        pytest.skip("needs more descriptors than a test should take on this many CPUs")
+    target = bprof.target(build("tasks.c"), "waiting-crowd", 2000, 0)
+    faults = ("-e", "page-faults:u", "-c", 1, "--call-graph", "none")
+    recorder = bprof.start_recording(*faults, "-p", target.pid, under=("prlimit", "--nofile=1024:"))
+    bprof.finish(target, stdin="\n")
+    bprof.finish(recorder)
+    assert Recording(bprof).stacks().ending_in("wait_then_fault").total() == 2000
+
+
+@in_turns("number", [signal.SIGINT, signal.SIGTERM])
+def test_interrupted_attach(bprof, build, number):
+    target = bprof.target(build("tasks.c"), "named", 2, 60000)
+    recorder = bprof.start_recording("-p", target.pid)
+    wait_until(lambda: bprof.samples_so_far() > 20)
+    recorder.send_signal(number)
+    bprof.finish(recorder)
+    assert target.poll() is None and "unfinished-file" not in Recording(bprof).warnings()
+
+
+@only("sanitized")
+def test_cgroup(cgroup, bprof, build):
+    join = f"echo $$ > {cgroup}/cgroup.procs; echo; exec"
+    bprof.spawn(build("chain.c", "-DINNER=outsider"), 60000)
+    bprof.target("sh", "-c", f"{join} {build('chain.c', '-DINNER=resident')} 60000")
+    recording = bprof.record(
+        "--cgroup", cgroup, "sh", "-c", f"{join} {build('chain.c', '-DINNER=newcomer')} 300"
+    )
+    stacks = recording.stacks()
+    stacks.assert_path("main", "outer", "resident")
+    stacks.assert_path("main", "outer", "newcomer")
+    assert not stacks.through("outsider") and recording.json()["times"]["user"] > 0.2
+
+
+def test_attach_names_children_that_it_leaves_out(bprof):
+    target = bprof.target("sh", "-c", "exec 3<&0; cat <&3 & echo; wait")
+    warning = bprof.record("-p", target.pid, "-d", 0.1).warnings()["children-not-sampled"]
+    child = Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text().strip()
+    assert warning["fix"].endswith(f"-p {child}")
+    bprof.finish(target)
+
+
+def test_fast_attach_with_room_for_one_copy_size(bprof, build):
+    target = bprof.target(build("tasks.c"), "named", 2, 60000)
+    under = ("prlimit", f"--nofile={42 + 8 * os.cpu_count()}")
+    recording = bprof.record("-F", 9999, "-p", target.pid, "-d", 0.2, under=under)
+    assert recording.stacks().whole().through("in_thread").total() > 100
