@@ -7,6 +7,7 @@
 
 #include "wasm/fuel_rules.h"
 #include "wasm/fuel_steps.h"
+#include "wasm/reach.h"
 
 /* Where the sum is when a run begins. */
 enum basis { IN_LOCAL, SHARED, ZERO };
@@ -20,7 +21,8 @@ struct meter {
 	struct wasm_module *module;
 	const struct fuel_hooks *hooks;
 	uint64_t key;
-	id_vec bodies; /* by function: the one that has its code */
+	id_vec bodies;	/* by function: the one that has its code */
+	bool *may_grow; /* by function; NULL if that does not matter */
 
 	/* The function in hand. */
 	struct fuel_frame frame;
@@ -111,12 +113,15 @@ static void meter_call(struct meter *meter, const struct wasm_instruction *op)
 		fuel_leave(&meter->frame, &meter->run);
 	if (is_direct && meter->bodies.items[op->index] != WASM_NONE) {
 		wasm_op_index(&meter->run, op->opcode, meter->bodies.items[op->index]);
+		if (meter->may_grow && meter->may_grow[op->index])
+			fuel_locate(&meter->frame, &meter->run);
 		end_run(meter, fresh_basis(meter));
 		return;
 	}
 	fuel_announce(meter->hooks, module, type, &meter->run);
 	wasm_copy(&meter->run, op->bytes);
 	fuel_announce(meter->hooks, module, WASM_NONE, &meter->run);
+	fuel_locate(&meter->frame, &meter->run);
 	end_run(meter, SHARED);
 }
 
@@ -174,8 +179,8 @@ static void meter_plain(struct meter *meter, const struct wasm_instruction *op)
 
 	if (op->opcode == OP_CATCH || op->opcode == OP_CATCH_ALL)
 		resume(meter);
-	else if (op->opcode == OP_MEMORY_GROW && hooks->memory_grow != WASM_NONE)
-		end_run(meter, SHARED);
+	else if (op->opcode == OP_MEMORY_GROW)
+		fuel_locate(&meter->frame, &meter->run);
 	else if (fuel_ends_run(op->opcode))
 		end_run(meter, IN_LOCAL);
 }
@@ -238,6 +243,9 @@ void fuel_instrument(struct wasm_module *module, uint32_t count, const struct fu
 	struct meter meter = { .module = module, .hooks = hooks, .key = fuel_mark(module) };
 	bool has_host = hooks->calling != WASM_NONE;
 
+	if (hooks->origin != WASM_NONE)
+		meter.may_grow = wasm_may_grow(module, count);
+
 	/* Direct calls go past the test for the host, which therefore needs a function of its own.
 	 */
 	for (uint32_t i = 0; i < count; i++) {
@@ -263,6 +271,7 @@ void fuel_instrument(struct wasm_module *module, uint32_t count, const struct fu
 		meter_function(&meter, i);
 		finish_code(&meter, body);
 	}
+	free(meter.may_grow);
 	vec_free(&meter.bodies);
 	vec_free(&meter.blocks);
 	vec_free(&meter.open);

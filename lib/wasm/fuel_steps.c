@@ -38,8 +38,7 @@ static void make_current(const struct fuel_frame *frame, buffer *code, uint32_t 
 	store(frame, code, OP_I32_STORE, WASM_NONE, IN_TREE(current), local);
 }
 
-/* Any call may move the tree. */
-static void locate_tree(const struct fuel_frame *frame, buffer *code)
+void fuel_locate(const struct fuel_frame *frame, buffer *code)
 {
 	if (frame->hooks->origin == WASM_NONE)
 		return;
@@ -64,7 +63,7 @@ static void walk_down(const struct fuel_frame *frame, buffer *code)
 	const struct fuel_hooks *hooks = frame->hooks;
 	uint32_t recent = IN_NODE(recent) + frame->function % FUEL_RECENT * sizeof(uint32_t);
 
-	locate_tree(frame, code);
+	fuel_locate(frame, code);
 	load(frame, code, OP_I32_LOAD, WASM_NONE, IN_TREE(current));
 	wasm_op_index(code, OP_LOCAL_SET, frame->caller);
 	load(frame, code, OP_I32_LOAD, frame->caller, recent);
@@ -126,7 +125,7 @@ static void settle(const struct fuel_hooks *hooks, buffer *code)
 void fuel_resume(const struct fuel_frame *frame, buffer *code)
 {
 	if (fuel_walks_tree(frame->hooks)) {
-		locate_tree(frame, code);
+		fuel_locate(frame, code);
 		settle(frame->hooks, code);
 		make_current(frame, code, frame->own);
 	} else {
@@ -139,7 +138,6 @@ void fuel_resume(const struct fuel_frame *frame, buffer *code)
 
 void fuel_load(const struct fuel_frame *frame, buffer *code)
 {
-	locate_tree(frame, code);
 	if (fuel_walks_tree(frame->hooks))
 		load(frame, code, OP_I64_LOAD, frame->own, IN_NODE(fuel));
 	else

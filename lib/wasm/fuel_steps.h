@@ -20,6 +20,9 @@ void fuel_leave(const struct fuel_frame *frame, buffer *code);
 /* After an exception, when the thrower's stack is still current. Harmless if there was none. */
 void fuel_resume(const struct fuel_frame *frame, buffer *code);
 
+/* After memory may have grown, which can move the tree. */
+void fuel_locate(const struct fuel_frame *frame, buffer *code);
+
 /* Push the sum that others can see, and change while they are called. */
 void fuel_load(const struct fuel_frame *frame, buffer *code);
 
