@@ -1,6 +1,8 @@
 /* Which units hold the queries: by .debug_aranges as far as it goes, else by the units' roots. */
 #include "dwarf/reader.h"
 
+#include "base/text.h"
+
 struct survey {
 	u64_vec busy;	  /* the offsets of the units that hold a query */
 	u64_vec idle;	  /* and of those that have code, and hold none */
@@ -52,18 +54,21 @@ static bool is_in_section(const struct object *object, const char *name, uint64_
 /* Stubs and start-up code are in nearly every profile, and no compiler has described them. */
 static bool is_linkers_code(struct object *object, uint64_t address)
 {
-	enum { LONGEST_START = 256 };
 	static const char *const sections[] = { ".plt", ".plt.got", ".plt.sec", ".init", ".fini" };
+	static const char *const routines[] = { "_start",
+						"frame_dummy",
+						"__do_global_dtors_aux",
+						"register_tm_clones",
+						"deregister_tm_clones",
+						NULL };
 
 	for (size_t i = 0; i < COUNT_OF(sections); i++)
 		if (is_in_section(object, sections[i], address))
 			return true;
 
-	const struct symbol *symbol = address - object->header.e_entry < LONGEST_START
-					      ? object_symbol(object, address)
-					      : NULL;
+	const struct symbol *symbol = object_function(object, address);
 
-	return symbol && !strcmp(symbol->name, "_start");
+	return symbol && equals_any(symbol->name, routines);
 }
 
 /* The table leaves out what clang compiled, and does not say so. */
