@@ -12,12 +12,12 @@ FORMATS = "svg html pprof speedscope firefox callgrind d3 json bprof".split()
 
 
 @functools.cache
-def large_profile(scale: int = 1) -> str:
+def large_profile(scale: int = 1, stack_scale: int = 0) -> str:
     """A million samples in 100,000 distinct stacks, times the scale. Returns the file's name."""
-    generator, name = "build/tests/bench/large", f"large-{scale}.data"
+    generator, name = "build/tests/bench/large", f"large-{scale}-{stack_scale}.data"
     output("make", "-C", str(ROOT), generator)
     with open(name, "wb") as file:
-        command = [str(ROOT / generator), str(scale * 10**6), str(scale * 10**5)]
+        command = [str(ROOT / generator), str(scale * 10**6), str((stack_scale or scale) * 10**5)]
         subprocess.run(command, stdout=file, check=True)
     return name
 
