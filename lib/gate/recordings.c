@@ -115,6 +115,10 @@ struct error *recordings_add(struct recordings *recordings, enum side side, doub
 	keep_warnings(&recordings->remarks, &profile);
 	recordings->has_lost_samples |= view_metric(&view)->lost > view.total.samples / 100;
 	recordings->is_exact = view_metric(&view)->traits & METRIC_EXACT;
+	recordings->is_fuel = !strcmp(profile_text(&profile, view_metric(&view)->name), "fuel");
+	recordings->lacks_fuel |=
+		recordings->is_fuel &&
+		(has_warning(&profile, "fuel-incomplete") || has_warning(&profile, "wasm-unseen"));
 	*total = (double)view.total.value;
 	take->sum += *total;
 	take->count++;

@@ -126,20 +126,6 @@ static struct error *measure_pair(struct trial *trial)
 	return NULL;
 }
 
-static struct error *measure(struct trial *trial)
-{
-	uint64_t began = sys_now();
-
-	while (trial->verdict == VERDICT_INCONCLUSIVE) {
-		TRY(measure_pair(trial));
-		trial->verdict = evidence_verdict(&trial->evidence);
-		trial->elapsed = sys_now() - trial->began;
-		trial->pair_time = (sys_now() - began) / trial->evidence.changes.count;
-		trial->options->show_progress(trial->options->context, trial);
-	}
-	return NULL;
-}
-
 /* The same cost every time, and not 0, shows that nothing was left to chance. */
 static bool is_exact(const struct trial *trial)
 {
@@ -150,6 +136,41 @@ static bool is_exact(const struct trial *trial)
 	return true;
 }
 
+/* Fuel that repeats itself once has no noise to see through. */
+static bool is_certain(const struct trial *trial)
+{
+	const struct recordings *recordings = trial->options->gauge.recordings;
+
+	return recordings && recordings->is_fuel && trial->values[SIDE_BASE].count > 1 &&
+	       is_exact(trial);
+}
+
+static struct change certain_change(const struct trial *trial)
+{
+	double base = trial->values[SIDE_BASE].items[0];
+	double change = (trial->values[SIDE_HEAD].items[0] - base) / base;
+
+	return (struct change){ change, change, change };
+}
+
+static struct error *measure(struct trial *trial)
+{
+	uint64_t began = sys_now();
+
+	while (trial->verdict == VERDICT_INCONCLUSIVE) {
+		TRY(measure_pair(trial));
+		trial->verdict = evidence_verdict(&trial->evidence);
+		if (is_certain(trial))
+			trial->verdict = certain_change(trial).typical > trial->options->limit
+						 ? VERDICT_FAIL
+						 : VERDICT_PASS;
+		trial->elapsed = sys_now() - trial->began;
+		trial->pair_time = (sys_now() - began) / trial->evidence.changes.count;
+		trial->options->show_progress(trial->options->context, trial);
+	}
+	return NULL;
+}
+
 /* Runs that tie because too little was measured look like a pass. */
 static const char *doubt_pass(const struct trial *trial)
 {
@@ -157,6 +178,8 @@ static const char *doubt_pass(const struct trial *trial)
 
 	if (gauge->recordings && gauge->recordings->has_lost_samples)
 		return "Samples were lost, and growth may hide among them.";
+	if (gauge->recordings && gauge->recordings->lacks_fuel)
+		return "Not all fuel was counted, and growth may hide in the rest.";
 	if (gauge_is_coarse(gauge, trial_cost(trial, SIDE_BASE)) && !is_exact(trial))
 		return "A run has too few samples or clock ticks of this metric to show growth: "
 		       "give it more work, or sample more finely.";
@@ -178,7 +201,8 @@ struct error *trial_run(struct trial *trial)
 		return error;
 	error_free(error);
 	trial->elapsed = sys_now() - trial->began;
-	trial->change = evidence_change(&trial->evidence);
+	trial->change =
+		is_certain(trial) ? certain_change(trial) : evidence_change(&trial->evidence);
 	if (trial_cost(trial, SIDE_BASE) == 0 && trial_cost(trial, SIDE_HEAD) > 0)
 		trial->change = (struct change){ INFINITY, INFINITY, INFINITY };
 	if (trial->verdict == VERDICT_PASS && (trial->doubt = doubt_pass(trial)))
