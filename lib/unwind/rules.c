@@ -243,7 +243,10 @@ static bool is_v8_builtin(struct object *object, uint64_t address)
 {
 	const struct symbol *symbol = object_symbol(object, address);
 
-	return symbol && starts_with(symbol->name, "Builtins_");
+	/* In a stripped Node, they are all the code that lacks tables. */
+	return symbol ? starts_with(symbol->name, "Builtins_")
+		      : starts_with(path_base(object->path), "libnode.") ||
+				!strcmp(path_base(object->path), "node");
 }
 
 /* `frame` is NULL if the trace failed. It is trusted only to tell that there is no frame yet. */
