@@ -134,6 +134,22 @@ static void add_row(struct naming_pass *pass, struct jit_code row, struct locati
 	vec_push(&pass->profile->jit_codes, row);
 }
 
+/* 0 if it cannot be told. A line of an inlined function may be in another file. */
+static uint32_t file_of_line(struct profile *profile, const struct listing *listing,
+			     const struct code_line *line, uint32_t function)
+{
+	AUTO_FREE char *path = script_path(strings_get(&listing->strings, line->file));
+	uint32_t usual = profile->functions.items[function].file;
+
+	if (!line->file_is_partial)
+		return profile_intern(profile, path);
+
+	/* As many as eight more bytes may be spoilt. */
+	const char *sound = path + MIN(strlen(path), 8);
+
+	return *sound && ends_with(profile_text(profile, usual), sound) ? usual : 0;
+}
+
 static void add_code(struct naming_pass *pass, struct jit_file *file, const struct code *code,
 		     uint64_t time)
 {
@@ -153,11 +169,10 @@ static void add_code(struct naming_pass *pass, struct jit_file *file, const stru
 		if (line->offset >= end || !is_wanted(pass, row.start, row.size))
 			continue;
 
-		AUTO_FREE char *path = script_path(strings_get(&listing->strings, line->file));
+		uint32_t source = file_of_line(profile, listing, line, function);
 
-		add_row(pass, row,
-			(struct location){ function, profile_intern(profile, path), line->line,
-					   0 });
+		if (source)
+			add_row(pass, row, (struct location){ function, source, line->line, 0 });
 	}
 }
 

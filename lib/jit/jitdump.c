@@ -1,6 +1,7 @@
 /* The format is that of tools/perf/Documentation/jitdump-specification.txt in Linux. */
 #include "jit/listing.h"
 
+#include "base/text.h"
 #include "profile/profile.h"
 
 enum { CODE_LOAD, CODE_MOVE, CODE_DEBUG_INFO };
@@ -36,30 +37,64 @@ static void read_header(struct jitdump *dump, struct cursor *bytes)
 	dump->has_header = !dump->is_damaged && size <= bytes->left && cursor_take(bytes, size);
 }
 
+static bool is_clean_text(const char *text)
+{
+	while (*text) {
+		uint32_t character = text_next(&text);
+
+		if (character == REPLACEMENT_CHARACTER || text_is_control(character))
+			return false;
+	}
+	return true;
+}
+
+static bool is_at_line(const struct jitdump *dump, struct cursor in)
+{
+	return cursor_u64(&in) - dump->lines_for <= UINT32_MAX && !in.failed;
+}
+
+/*
+ * V8 may write a script's name from memory that it has freed, so that it begins with pointers and
+ * their zeros. Skip to what is left of it.
+ */
+static const char *read_file_name(const struct jitdump *dump, struct cursor *in, bool *is_partial)
+{
+	const char *name = cursor_string(in);
+
+	while (dump->line_bias && in->left && !is_at_line(dump, *in)) {
+		const char *more = cursor_string(in);
+
+		*is_partial |= *more != '\0';
+		name = *more ? more : name;
+	}
+	*is_partial |= dump->line_bias && !is_clean_text(name);
+	return name;
+}
+
 /* They come before the code that they belong to. */
 static void read_lines(struct jitdump *dump, struct listing *listing, struct cursor *in)
 {
-	uint32_t file = 0;
-	bool has_file = false;
+	struct code_line line = { .file = strings_intern(&listing->strings, "", 0) };
 
 	listing->lines.count = dump->first_line;
 	dump->lines_for = cursor_u64(in);
-	for (uint64_t count = cursor_u64(in); count && !in->failed; count--) {
-		uint64_t offset = cursor_u64(in) - dump->line_bias - dump->lines_for;
-		uint32_t line = cursor_u32(in);
+	for (uint64_t count = cursor_u64(in); count && in->left; count--) {
+		bool is_first = listing->lines.count == dump->first_line, is_partial = false;
 
+		line.offset = cursor_u64(in) - dump->line_bias - dump->lines_for;
+		line.line = cursor_u32(in);
 		cursor_u32(in); /* column */
 
-		const char *path = cursor_string(in);
-		bool is_first = listing->lines.count == dump->first_line;
+		const char *path = read_file_name(dump, in, &is_partial);
 
-		if (!has_file || strcmp(path, SAME_FILE) != 0)
-			file = strings_intern(&listing->strings, path,
-					      strnlen(path, MAX_NAME_BYTES));
-		has_file = true;
-		if (offset <= UINT32_MAX &&
-		    (is_first || offset >= vec_last(&listing->lines)->offset))
-			vec_push(&listing->lines, { offset, file, line });
+		if (strcmp(path, SAME_FILE) != 0) {
+			line.file = strings_intern(&listing->strings, path,
+						   strnlen(path, MAX_NAME_BYTES));
+			line.file_is_partial = is_partial;
+		}
+		if (line.offset <= UINT32_MAX &&
+		    (is_first || line.offset >= vec_last(&listing->lines)->offset))
+			vec_push(&listing->lines, line);
 	}
 }
 

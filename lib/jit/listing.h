@@ -9,6 +9,7 @@ struct code_line {
 	uint64_t offset; /* in its code; it reaches to the next line's */
 	uint32_t file;
 	uint32_t line;
+	bool file_is_partial; /* only its end is right */
 };
 
 struct code {

@@ -74,6 +74,31 @@ TEST(a_map_as_people_write_it)
 	assert_int_equal(listing.codes.items[1].start, 0xa0);
 }
 
+TEST(a_script_name_that_v8_has_freed)
+{
+	static const char freed[] = "D8v'\0\0\0\0\x91\x92\x93\x94\x95\x96\x97\x98/app/main.js";
+	AUTO(listing_free) struct listing listing = { 0 };
+	struct jitdump dump = { .has_header = true, .line_bias = 64 };
+	AUTO_BUFFER buffer record = { 0 };
+
+	buffer_uint(&record, 2, 4);
+	buffer_uint(&record, 32 + 2 * (16 + sizeof(freed)), 4);
+	buffer_uint(&record, 0, 8);
+	buffer_uint(&record, 0x7f0000001000, 8);
+	buffer_uint(&record, 2, 8);
+	for (int i = 0; i < 2; i++) {
+		buffer_uint(&record, 0x7f0000001040 + i, 8);
+		buffer_uint(&record, 10 + i, 8);
+		buffer_add(&record, freed, sizeof(freed));
+	}
+	jitdump_read(&dump, &listing,
+		     &(struct cursor){ (uint8_t *)record.items, record.count, false });
+	assert_int_equal(listing.lines.count, 2);
+	assert_int_equal(listing.lines.items[1].offset, 1);
+	assert_int_equal(listing.lines.items[1].line, 11);
+	assert_true(listing.lines.items[1].file_is_partial);
+}
+
 static unsigned asked(const char *words, size_t size)
 {
 	return runtimes_asked_for_map(&(buffer){ (char *)words, size, size });
@@ -176,6 +201,7 @@ int main(void)
 		cmocka_unit_test(spellings_lose_their_tiers),
 		cmocka_unit_test(names_that_a_linker_has_demangled),
 		cmocka_unit_test(a_map_as_people_write_it),
+		cmocka_unit_test(a_script_name_that_v8_has_freed),
 		cmocka_unit_test(our_own_options_are_not_the_users),
 		cmocka_unit_test(code_outside_its_frame),
 		cmocka_unit_test(each_sample_gets_the_names_of_its_time),
