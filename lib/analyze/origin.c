@@ -38,7 +38,7 @@ static bool is_interpreter(const struct profile *profile, const struct module *m
 						"libwasmtime.", NULL };
 	const char *path = profile_text(profile, module->path);
 
-	return (profile_run(profile)->traits & RUN_JIT_NAMED) &&
+	return profile->runs.count && (profile_run(profile)->traits & RUN_JIT_NAMED) &&
 	       (equals_any(path_base(path), programs) ||
 		starts_with_any(path_base(path), prefixes) || is_python_library(path));
 }
