@@ -7,8 +7,6 @@
 #include <pthread.h>
 #include <sys/epoll.h>
 
-enum { ALERT_TIME = 150 * MILLISECOND };
-
 /* Without it, deep stacks are completed in other ways. */
 static void *load_stack_copier(void *context)
 {
@@ -81,7 +79,7 @@ struct error *recorder_open(struct recorder *recorder, const struct recorder_opt
 
 	/* Now, so that a raw recording too knows which boot its kernel addresses are from. */
 	binaries_kernel(&recorder->ingest.binaries);
-	recorder->alert_until = sys_now() + ALERT_TIME;
+	recorder->pacing.last_stir = sys_now();
 	counters_init(&recorder->counters);
 	if (!counters_have_hardware(&recorder->counters))
 		profile_warn(profile, "no-pmu",
@@ -177,7 +175,7 @@ static void meet_stranger(struct recorder *recorder, const struct record *record
 
 static void note_mapping(struct recorder *recorder, const struct record *record)
 {
-	recorder->last_mapping = record->time;
+	recorder->pacing.last_mapping = record->time;
 
 	/* At the exec itself, it is not there yet. */
 	survey_command_line(&recorder->ingest.tasks, record->pid);
@@ -271,32 +269,6 @@ static void tend_sources(struct recorder *recorder, uint64_t drained_until)
 	}
 }
 
-/*
- * The kernel's own copy is the better one where no stack's end is known, or where many samples
- * crowd the copier's ring. A few with huge frames would do that with any copy.
- */
-static bool is_overworked(struct copier_load load, uint64_t samples)
-{
-	enum { MOST_BLIND_PAGES = 1024, MANY_SAMPLES = 64 };
-
-	return load.blind_pages > MOST_BLIND_PAGES || (load.fill > 0.5 && samples > MANY_SAMPLES);
-}
-
-/* After a drain that took this many samples. */
-static void adapt_copies(struct recorder *recorder, double fill, uint64_t samples,
-			 uint64_t drained_until)
-{
-	size_t needed = recorder->ingest.walker.deepest;
-
-	if (recorder->copier &&
-	    is_overworked(stack_copier_release(recorder->copier, drained_until), samples) &&
-	    recorder->sampler.pace.is_lean)
-		needed = SIZE_MAX;
-	sampler_adapt(&recorder->sampler, fill, needed, sys_now());
-	if (recorder->copier)
-		stack_copier_begin_at(recorder->copier, sampler_least_copy(&recorder->sampler));
-}
-
 void recorder_drain(struct recorder *recorder)
 {
 	uint64_t began = sys_now(), earlier_samples = recorder->samples;
@@ -313,11 +285,7 @@ void recorder_drain(struct recorder *recorder)
 	tend_sources(recorder, began);
 	jit_watch(&recorder->ingest.jit, now);
 	marks_catch_up(recorder->marks, began);
-	adapt_copies(recorder, fill.samples, recorder->samples - earlier_samples, began);
-
-	/* New programs and threads bring files to catch before they go, and maybe deep stacks. */
-	if (fill.news > 0 || recorder->ingest.walker.completion.look_time)
-		recorder->alert_until = now + ALERT_TIME;
+	pacing_adapt(recorder, fill, recorder->samples - earlier_samples, began);
 	if (fill.news > 0.95) {
 		recorder->may_have_lost_news = true;
 		profile_warn(&recorder->profile, "lost-mappings", "raise ulimit -l",
@@ -329,42 +297,4 @@ void recorder_drain(struct recorder *recorder)
 		rescan(recorder);
 		recorder->next_rescan = now + 10 * MILLISECOND + 50 * (sys_now() - now);
 	}
-}
-
-/* Whether nothing but samples is of interest, so that the copier's calls can be relied on. */
-static bool is_on_call(const struct recorder *recorder)
-{
-	vec_each(source, &recorder->sources)
-		if ((*source)->advance || (*source)->tend)
-			return false;
-	return recorder->sampler.pace.is_lean && recorder->sampler.is_on && recorder->writer &&
-	       !recorder->ingest.jit.watched.count &&
-	       !(recorder->marks && recorder->marks->sources.readers.count);
-}
-
-/* Each waking finds the caches cold, which costs more than the samples do. */
-static uint64_t own_patience(const struct recorder *recorder)
-{
-	/* The long ones are a little more than a busy CPU takes to fill a quarter of its ring. */
-	enum {
-		ON_CALL = 140 * MILLISECOND,
-		CALM = 40 * MILLISECOND,
-		ALERT = 5 * MILLISECOND,
-		BUSY = 2 * MILLISECOND,
-	};
-	uint64_t look_time = recorder->ingest.walker.completion.look_time, now = sys_now();
-
-	/* Guessing callers takes several looks at a thread, and the sooner the better. */
-	if (look_time)
-		return MIN(MAX(10 * look_time, BUSY), ALERT);
-	if (is_on_call(recorder))
-		return now < recorder->last_mapping + 2 * ALERT ? ALERT : ON_CALL;
-	return now < recorder->alert_until ? ALERT : CALM;
-}
-
-uint64_t recorder_patience(const struct recorder *recorder)
-{
-	uint64_t own = own_patience(recorder);
-
-	return MIN(own, recorder->sources_patience);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/marks.h"
+#include "capture/pacing.h"
 #include "capture/relay.h"
 #include "capture/source.h"
 #include "event/counters.h"
@@ -24,8 +25,7 @@ struct recorder {
 	struct store_writer *writer;
 	struct error *write_failure; /* from then on nothing more is written */
 	uint64_t samples;
-	uint64_t alert_until;
-	uint64_t last_mapping; /* its time */
+	struct pacing pacing;
 	uint64_t next_rescan;
 	bool may_have_lost_news;
 
@@ -53,7 +53,7 @@ MUST_CHECK struct error *recorder_watch(struct recorder *recorder, struct subjec
 /* Take in all that the kernel has written so far. */
 void recorder_drain(struct recorder *recorder);
 
-/* How long the rings may be left alone, in nanoseconds. */
+/* pacing.c: how long the rings may be left alone, in nanoseconds. */
 uint64_t recorder_patience(const struct recorder *recorder);
 
 /* Learn a process's threads and mappings from /proc, as the kernel reports only new ones. */

@@ -89,6 +89,13 @@ void sampler_use_copier(struct sampler *sampler, int bpf_program)
 	sampler->last_bpf_step = sampler->pace.first_step + sampler->pace.is_lean;
 }
 
+bool sampler_runs_copier(const struct sampler *sampler)
+{
+	bool began_lean = sampler->last_bpf_step > sampler->pace.first_step;
+
+	return sampler->is_on && began_lean && sampler->pace.step <= sampler->last_bpf_step;
+}
+
 size_t sampler_least_copy(const struct sampler *sampler)
 {
 	uint32_t step =

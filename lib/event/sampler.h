@@ -50,6 +50,9 @@ void sampler_close(struct sampler *sampler);
 /* Before sampler_add: run a program at each sample that copies what the kernel's copy misses. */
 void sampler_use_copier(struct sampler *sampler, int bpf_program);
 
+/* Whether that program now runs at every sample, at a rate that leaves the rings in no hurry. */
+bool sampler_runs_copier(const struct sampler *sampler);
+
 /* The size of the smallest copy that such a program may have to complete at present. */
 size_t sampler_least_copy(const struct sampler *sampler);
 

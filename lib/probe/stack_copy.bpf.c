@@ -44,7 +44,7 @@ struct copy {
 	__u64 top;
 	__u64 kernel_copy_end;
 	__u64 copied;
-	__u64 is_blind;
+	__u64 near_end;
 };
 
 static long read_word(__u64 *word, __u64 address)
@@ -64,7 +64,7 @@ static int copy_page(struct copy *copy, __u64 address)
 	page->time = copy->time;
 	page->fingerprint = copy->fingerprint;
 	page->cpu = bpf_get_smp_processor_id();
-	page->is_blind = copy->is_blind;
+	page->is_near = address < copy->near_end;
 	page->delay = bpf_ktime_get_ns() - copy->time;
 	page->address = address;
 	if (bpf_probe_read_user(page->bytes, COPY_PAGE, (const void *)address))
@@ -129,17 +129,19 @@ static void call_for_new_code(const struct task_struct *task)
 	*known = program;
 	last_call = page->time = now;
 	page->cpu = -1;
-	page->is_blind = 0;
+	page->is_near = 0;
 	bpf_ringbuf_discard(page, BPF_RB_FORCE_WAKEUP);
 }
 
-/* 0 if it is unknown, as for a fiber. */
+/* Where that is unknown, as for a fiber: as far as the largest of the kernel's copies goes. */
 static __u64 stack_top(const struct task_struct *task, __u64 sp)
 {
 	__u64 main_top = task->mm->start_stack;
 	__u64 top = main_top - sp < LARGEST_STACK ? main_top : thread_pointer(task);
 
-	return top - sp < LARGEST_STACK ? top : 0;
+	if (top - sp < LARGEST_STACK)
+		return top;
+	return settings.kernel_copy_bytes < LARGEST_KERNEL_COPY ? sp + LARGEST_KERNEL_COPY : 0;
 }
 
 SEC("perf_event")
@@ -159,14 +161,10 @@ int copy_deep_stack(void *context)
 		.fingerprint = fingerprint(regs),
 		.next = sp & -(__u64)COPY_PAGE,
 		.top = stack_top(task, sp),
+		.near_end = sp + LARGEST_KERNEL_COPY,
 		.kernel_copy_end = sp + settings.kernel_copy_bytes - SAMPLE_HEADER_ROOM,
 	};
 
-	/* Then it gets as much as the largest of the kernel's copies would hold. */
-	if (!copy.top && settings.kernel_copy_bytes < LARGEST_KERNEL_COPY) {
-		copy.top = sp + LARGEST_KERNEL_COPY;
-		copy.is_blind = 1;
-	}
 	bpf_loop(MOST_PAGES_VISITED, visit_page, &copy, 0);
 	return KEEP_SAMPLE;
 }

@@ -37,7 +37,7 @@ struct stack_copier {
 	size_t kernel_copy_bytes;
 	struct ring_view ring;
 	struct map noted_frames;
-	uint64_t blind_pages;
+	uint64_t near_pages;
 
 	struct sample_identity sample;
 	bool has_gathered;
@@ -147,7 +147,7 @@ static void release_before(struct stack_copier *copier, uint64_t time)
 	     position += sizeof(*entry)) {
 		if ((length & BPF_RINGBUF_BUSY_BIT) || entry->page.time + LONGEST_COPY >= time)
 			break;
-		copier->blind_pages += entry->page.is_blind;
+		copier->near_pages += entry->page.is_near;
 	}
 	__atomic_store_n(copier->ring.consumed, position, __ATOMIC_RELEASE);
 }
@@ -160,7 +160,11 @@ struct copier_load stack_copier_release(struct stack_copier *copier, uint64_t ti
 	release_before(copier, time);
 	if (produced != *copier->ring.consumed)
 		epoll_wait(copier->poll_fd, &(struct epoll_event){ 0 }, 1, 0);
-	return (struct copier_load){ (double)held / COPY_RING_BYTES, copier->blind_pages };
+
+	struct copier_load load = { (double)held / COPY_RING_BYTES, copier->near_pages };
+
+	copier->near_pages = 0;
+	return load;
 }
 
 void stack_copier_select(struct stack_copier *copier, uint64_t time, uint32_t cpu,

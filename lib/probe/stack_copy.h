@@ -28,8 +28,8 @@ void stack_copier_select(struct stack_copier *copier, uint64_t time, uint32_t cp
 bool stack_copier_read(struct stack_copier *copier, uint64_t address, uint64_t *value);
 
 struct copier_load {
-	double fill;	      /* of the ring, from 0 to 1 */
-	uint64_t blind_pages; /* so far, of stacks whose end was unknown */
+	double fill;	     /* of the ring, from 0 to 1 */
+	uint64_t near_pages; /* since the last call, that the kernel's largest copy holds too */
 };
 
 /* After a drain: give back the room of all samples before this time. The load is from before. */

@@ -18,8 +18,8 @@ struct copied_page {
 	__u64 time; /* when the whole copy began */
 	__u64 fingerprint;
 	__u16 cpu;
-	__u16 is_blind; /* where its stack ends is unknown */
-	__u32 delay;	/* nanoseconds from then to this page */
+	__u16 is_near; /* the largest of the kernel's copies would have held it */
+	__u32 delay;   /* nanoseconds from then to this page */
 	__u64 address;
 	__u8 bytes[COPY_PAGE];
 };

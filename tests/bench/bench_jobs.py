@@ -231,7 +231,7 @@ def slowdown(tool: str) -> Cell:
 
 
 def bench_slowdown(_: int) -> None:
-    profilers = {
+    profilers: dict[str, list[str]] = {
         "alone": [],
         "bprof": RECORD,
         "bare": [BPROF, "record", "-F", "999", "--call-graph", "none", "--"],
