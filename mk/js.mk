@@ -15,7 +15,7 @@ CORE_SOURCES := $(wildcard bindings/js/core/*.c lib/wasm/*.c) \
 	lib/heap/wasm_log.c lib/profile/profile.c lib/symbol/rust_legacy.c lib/symbol/shorten.c
 CORE_OBJECTS := $(CORE_SOURCES:%.c=$(JS_BUILD)/%.o)
 
-# xxHash is one header, which lies among the host's. JavaScript is the caller of what has no prototype.
+# xxHash is one header, which lies among the host's. What JavaScript calls has no prototype.
 $(CORE_OBJECTS): $(JS_BUILD)/%.o: %.c mk/js.mk | $(CHOICE)
 	@mkdir -p $(@D)
 	$(WASM_CC) $(LANGUAGE) $(WARNINGS) -Wno-missing-prototypes $(WASM_CFLAGS) -DNDEBUG \

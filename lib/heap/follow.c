@@ -205,18 +205,12 @@ static void note_fork(struct heap *heap, const struct record *record)
 		begin_program(heap, record->pid, true)->executable = parent->executable;
 }
 
-static bool ends_process(const struct heap *heap, const struct record *record)
-{
-	return record->type == PERF_RECORD_EXIT &&
-	       !map_get(&heap->recorder->ingest.tasks.processes, record->pid);
-}
-
 static void observe_wasm(struct heap *heap, const struct record *record)
 {
-	if (!ends_process(heap, record))
+	if (record->type != PERF_RECORD_EXIT)
 		return;
 	follow_set_clock(heap, record->time);
-	in_wasm_end_process(heap, record->pid);
+	in_wasm_end_thread(heap, record->tid);
 }
 
 void follow_observe(struct source *source, const struct record *record, size_t first)
@@ -239,7 +233,7 @@ void follow_observe(struct source *source, const struct record *record, size_t f
 	} else if (record->type == PERF_RECORD_EXIT && program) {
 		follow_set_clock(heap, record->time);
 		take_resized(program, record->tid, &(struct block){ 0 });
-		if (ends_process(heap, record))
+		if (!map_get(&heap->recorder->ingest.tasks.processes, record->pid))
 			end_program(heap, record->pid, false);
 	}
 }

@@ -44,7 +44,6 @@ static struct wasm_instance *new_instance(struct heap *heap, const struct node_m
 	struct tasks *tasks = &heap->recorder->ingest.tasks;
 	struct wasm_instance *instance = NEW(struct wasm_instance);
 
-	instance->pid = message->pid;
 	instance->thread =
 		tasks_thread_row(tasks, tasks_sampled_thread(tasks, message->pid, message->tid));
 	return instance;
@@ -73,12 +72,12 @@ void in_wasm_advance(struct heap *heap, uint64_t time)
 	node_link_read(&heap->wasm.link, &heap->recorder->profile, time, take_message, heap);
 }
 
-void in_wasm_end_process(struct heap *heap, uint32_t pid)
+void in_wasm_end_thread(struct heap *heap, uint32_t tid)
 {
 	AUTO_VEC u64_vec keys = { 0 };
 
 	map_each(entry, &heap->wasm.instances)
-		if (!pid || ((struct wasm_instance *)entry->pointer)->pid == pid)
+		if (!tid || entry->key >> 32 == tid)
 			vec_push(&keys, entry->key);
 	vec_each(key, &keys)
 		end_instance(heap, *key);
@@ -97,7 +96,7 @@ void in_wasm_finish(struct heap *heap)
 	struct profile *profile = &heap->recorder->profile;
 
 	node_link_finish(&heap->wasm.link, profile);
-	in_wasm_end_process(heap, 0);
+	in_wasm_end_thread(heap, 0);
 	if (!heap->wasm.has_taken_over && has_warning(profile, "wasm-unseen"))
 		profile_warn(profile, "heap-not-of-wasm", NULL,
 			     "the heap's figures are of native allocations, such as Node's own, "

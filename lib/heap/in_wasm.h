@@ -12,7 +12,6 @@
 struct heap;
 
 struct wasm_instance {
-	uint32_t pid;
 	uint32_t thread; /* the profile's */
 	struct wasm_log log;
 };
@@ -30,8 +29,8 @@ MUST_CHECK struct error *in_wasm_prepare(struct heap *heap);
 /* Book what happened up to this time. */
 void in_wasm_advance(struct heap *heap, uint64_t time);
 
-/* What its instances hold counts as not freed. Pid 0 stands for all processes. */
-void in_wasm_end_process(struct heap *heap, uint32_t pid);
+/* What its instances hold counts as not freed. Tid 0 stands for all threads. */
+void in_wasm_end_thread(struct heap *heap, uint32_t tid);
 
 /* After the last advance: end all, and say whose the figures are if that is in doubt. */
 void in_wasm_finish(struct heap *heap);

@@ -14,7 +14,8 @@ from browser import shared_browser
 from support import BUILD, ROOT, Recording, need, only, patient, shell, wait_until
 from wasm_modules import BLOCKS, METRICS, figures, module, node, tail_call_flags
 
-pytestmark = patient
+# In one process, because `npm pack` fills bindings/js/dist.
+pytestmark = [patient, pytest.mark.xdist_group("npm")]
 
 RUST_FLAGS = [("-O",), ("-Copt-level=0", "-Csymbol-mangling-version=v0")]
 PRELUDE = """
@@ -106,7 +107,7 @@ def test_collected_instances_are_not_live(bprof, build, project):
     script = """
     const kept = instantiate(1).exports.everything;
     (() => instantiate(1).exports.everything(1000))();
-    for (let turns = 0; turns < 5 || bprof.installed().length > 1; turns++) {
+    for (let turns = 0; turns < 10; turns += bprof.installed().length === 1) {
       await new Promise((done) => setTimeout(done, 5));
       gc();
     }
@@ -313,5 +314,6 @@ def test_in_chromium(site, tmp_path):
     return [await observe(WebAssembly, bytes), await observe(W, bytes)];
     """)
     assert wrapped == plain and browser.errors() == []
-    wait_until((tmp_path / "heap.pb").exists)
-    assert as_go_reads_it(tmp_path / "heap.pb") == BLOCKS
+    path = tmp_path / "heap.pb"
+    wait_until(lambda: path.exists() and path.stat().st_size)
+    assert as_go_reads_it(path) == BLOCKS

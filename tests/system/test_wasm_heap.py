@@ -33,7 +33,7 @@ def test_every_block_is_counted_exactly(bprof, build):
 
 @only("user")
 def test_stacks_are_whole_and_threads_and_children_are_followed(bprof, build):
-    command = app(build, module(build, "blocks.c"), "call_back", 2000, "threads")
+    command = app(build, module(build, "blocks.c"), "call_back", 2000, "thread", "thread")
     options = {"NODE_OPTIONS": "--title=kept"}
     script = '"$@" && "$1" -p process.title'
     recording = bprof.record("--heap=1", "sh", "-c", script, "sh", *command, env=options)
@@ -43,13 +43,15 @@ def test_stacks_are_whole_and_threads_and_children_are_followed(bprof, build):
     assert deep[-2004:] == ("main", "call_back", "callback", *["descend"] * 2001)
     twice = BLOCKS["live-bytes"] + BLOCKS["live-bytes"]
     assert recording.stacks("--metric", "live-bytes").leaves() == {**twice, "descend": 5}
+    peak = recording.stacks("--metric", "peak-bytes").leaves()
+    assert peak == {**BLOCKS["peak-bytes"], "descend": 5}, "one thread ran after the other"
     threads = {stack[0] for stack in recording.stacks("--by", "thread").through("leak")}
     assert len(threads) == 2
 
 
 @only("user")
 def test_sampled_sums_are_near_the_truth(bprof, build):
-    # Some 7,500 samples, so 8% is seven standard deviations.
+    # Each margin is six standard deviations.
     recording = bprof.record("--heap=64K", *app(build, module(build, "blocks.c"), "mix", 4000))
     found = figures(recording)
     assert found["alloc-bytes"]["churn"] == pytest.approx(4000 * 96_000, rel=0.08)

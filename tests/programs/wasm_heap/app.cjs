@@ -1,6 +1,7 @@
-// node app.cjs MODULE [EXPORT COUNT | threads | kill]...: a program that knows nothing of bprof.
-const { readFileSync } = require("node:fs");
-const { Worker, isMainThread, workerData } = require("node:worker_threads");
+// node app.cjs MODULE [EXPORT COUNT | thread | kill]...: a program that knows nothing of bprof.
+const { once } = require("node:events");
+const { existsSync, readFileSync, realpathSync } = require("node:fs");
+const { Worker, isMainThread, parentPort, workerData } = require("node:worker_threads");
 
 function instantiate(module) {
   const wasi_snapshot_preview1 = new Proxy({}, { get: () => () => 0 });
@@ -13,6 +14,12 @@ function instantiate(module) {
   return exports;
 }
 
+/** Until the kernel too has seen its end. */
+async function runInThread(module) {
+  const [folder] = await once(new Worker(__filename, { workerData: module }), "message");
+  while (existsSync(folder)) await new Promise((done) => setTimeout(done, 2));
+}
+
 async function main([path, ...steps]) {
   const module = await WebAssembly.compile(readFileSync(path));
   const exports = instantiate(module);
@@ -20,11 +27,15 @@ async function main([path, ...steps]) {
   await import(__filename); // for this, Node instantiates a module of its own
   while (steps.length) {
     const step = steps.shift();
-    if (step === "threads") [1, 2].map(() => new Worker(__filename, { workerData: module }));
+    if (step === "thread") await runInThread(module);
     else if (step === "kill") process.kill(process.pid, "SIGKILL");
     else console.log(exports[step](Number(steps.shift())));
   }
 }
 
-if (isMainThread) main(process.argv.slice(2));
-else instantiate(workerData).everything(1000);
+if (isMainThread) {
+  main(process.argv.slice(2));
+} else {
+  instantiate(workerData).everything(1000);
+  parentPort.postMessage(realpathSync("/proc/thread-self"));
+}
