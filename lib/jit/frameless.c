@@ -46,7 +46,7 @@ static bool runs_into_prologue(struct cursor code)
 			return true;
 		if (begins_with(code, "\x0f\x85????" PUSH_RBP "\x48\x89\xe5"))
 			return true;
-		if (*code.at == 0xff || memchr(may_leave, *code.at, strlen(may_leave)))
+		if (*code.at == 0xff || memchr(may_leave, *code.at, sizeof(may_leave) - 1))
 			break;
 	}
 	return false;

@@ -29,8 +29,7 @@ void runtimes_clean_up(struct runtimes *runtimes, struct capture *capture,
 	static const char *const notes[] = {
 		[RUNTIME_NODE] = "Node's perf map through NODE_OPTIONS",
 		[RUNTIME_WASMER] = "wasmer's perf map with --profiler",
-		[RUNTIME_PYTHON] = "Python's perf map through PYTHONPERFSUPPORT, which slows calls "
-				   "and limits recursion",
+		[RUNTIME_PYTHON] = "Python's perf map, which slows calls and limits recursion",
 		[RUNTIME_JAVA] = "the JVM's perf map and frame pointers with -XX options",
 	};
 	struct jit *jit = capture_live(capture)->jit;

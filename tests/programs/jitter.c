@@ -177,7 +177,8 @@ static void dumped(void)
 
 	FILE *dump = fopen(path, "w+");
 
-	mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0);
+	if (mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
+		abort();
 	put_words(dump, (uint64_t[]){ 0x14a695444, 40, 0, 0, 0 }, 5);
 	load(dump, 0, 1, "first");
 	run(0, from_first);

@@ -191,7 +191,7 @@ def test_wasmtime_inside_wizer(bprof, wasm):
 
 
 def test_python_and_rust(bprof, build, sources):
-    library = build("runtimes/crunch.rs", "--crate-type=cdylib")
+    library = build("runtimes/crunch.rs")
     python = runtime(bprof, "python3.13")
     recording = bprof.record("--wall", python, sources / "mixed.py", library)
     assert NOTE in recording.done.stderr and not take_map(recording.done.stdout)

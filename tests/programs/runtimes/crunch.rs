@@ -1,4 +1,5 @@
 //! A library for mixed.py.
+#![crate_type = "cdylib"]
 
 #[inline(never)]
 fn grind() {
