@@ -38,12 +38,14 @@ static void charge(spot_vec *spots, struct map *numbers, const struct location *
 		   struct weight weight)
 {
 	uint64_t key = key_of_pair(location->file, location->line);
+	size_t at = map_get(numbers, key) - 1;
 
-	if (!map_get(numbers, key)) {
-		vec_push(spots, { .location = location });
-		map_set(numbers, key, spots->count);
+	if (at < spots->count) {
+		weight_add(&spots->items[at].self, weight);
+		return;
 	}
-	weight_add(&spots->items[map_get(numbers, key) - 1].self, weight);
+	vec_push(spots, { .location = location, .self = weight });
+	map_set(numbers, key, spots->count);
 }
 
 /* Where the cost of a frame goes, as ids of locations. */
@@ -101,10 +103,10 @@ static void gather_spots(const struct view *view, spot_vec *spots)
 	vec_each(location, &charged)
 		charge(spots, &numbers, &profile->locations.items[*location], weights[*location]);
 	vec_each(line, &profile->source_lines) {
-		uint64_t number = map_get(&numbers, key_of_pair(line->file, line->line));
+		size_t at = map_get(&numbers, key_of_pair(line->file, line->line)) - 1;
 
-		if (number)
-			spots->items[number - 1].text = line->text;
+		if (at < spots->count)
+			spots->items[at].text = line->text;
 	}
 }
 

@@ -30,7 +30,7 @@ size_t parallel_shares(void)
 	return 8 * count_cores();
 }
 
-static void *help(void *queue);
+static void *help(void *argument);
 
 static bool start_helper(struct queue *queue, pthread_t *thread)
 {
