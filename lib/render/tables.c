@@ -86,6 +86,10 @@ static void explain_missing_lines(const struct report *report, uint64_t with_lin
 	uint64_t total = report->view->total.value, cost;
 	uint32_t module = with_lines < total / 2 ? costliest_without_lines(report->view, &cost) : 0;
 
+	/* No jitdump gives lines to the heap or the fuel of WebAssembly. */
+	if (report->profile->modules.items[module].kind == MODULE_ANONYMOUS &&
+	    !(view_metric(report->view)->traits & (METRIC_CPU_TIME | METRIC_WALL)))
+		return;
 	if (!module || cost < total / 5)
 		return;
 
