@@ -30,13 +30,18 @@ class FuelTree {
     return RECORD_HEADER_BYTES + this.words[TREE_SIZE];
   }
 
+  /** Whether no WebAssembly is running, and no trap has left fuel unbooked. */
+  get isIdle() {
+    return this.words[TREE_CURRENT] === 0;
+  }
+
   /** A copy, whose size agrees with its header even if the thread runs on. */
-  record(isOver = false) {
+  record(/** @type {boolean} */ isFinal) {
     const copy = new Uint8Array(this.place.buffer, this.place.address, this.size).slice();
     const words = new Uint32Array(copy.buffer);
 
     words[TREE_SIZE] = copy.length - RECORD_HEADER_BYTES;
-    if (isOver && !words[TREE_CURRENT]) words[TREE_IS_FINAL] = 1;
+    words[TREE_IS_FINAL] = Number(isFinal);
     return copy;
   }
 
@@ -79,7 +84,7 @@ class TreeWatch {
       if (hasEnded) this.trees.delete(tree);
       if (tree.words[TREE_IS_FINAL]) continue;
       if (hasEnded || this.#seconds % Math.ceil(tree.size / TREE_BYTES_A_SECOND) === 0) {
-        this.#stream.write(tree.record(hasEnded));
+        this.#stream.write(tree.record(hasEnded && tree.isIdle));
       }
     }
   }
@@ -89,7 +94,7 @@ class TreeWatch {
       this.trees.add(new FuelTree(mail.message));
     }
     for (const tree of this.trees) {
-      if (!tree.words[TREE_IS_FINAL]) this.#stream.write(tree.record(true));
+      if (!tree.words[TREE_IS_FINAL]) this.#stream.write(tree.record(tree.isIdle));
     }
   }
 }
@@ -137,7 +142,9 @@ class FuelKeeper {
 
   finish() {
     this.exports.arrive(); // which books what a trap has left over
-    this.#stream.write(this.tree.record().fill(1, 4 * TREE_IS_FINAL, 4 * TREE_IS_FINAL + 1));
+
+    // Marked only once it is sent, or the main thread would not step in if this one is ended now.
+    this.#stream.write(this.tree.record(true));
     this.tree.words[TREE_IS_FINAL] = 1;
   }
 }
@@ -193,7 +200,8 @@ export function fuelTool(channel, keeperHex) {
 
   channel.onExit(finish);
   return (bytes) => {
-    const reply = core().call("rewrite_for_fuel", bytes, Number(WebAssembly.validate(TWO_MEMORIES)));
+    const allowsSecondMemory = WebAssembly.validate(TWO_MEMORIES);
+    const reply = core().call("rewrite_for_fuel", bytes, Number(allowsSecondMemory));
     const legendSize = RECORD_HEADER_BYTES + new DataView(reply.buffer).getUint32(4, true);
 
     stream.write(reply.subarray(0, legendSize));

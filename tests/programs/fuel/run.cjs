@@ -30,8 +30,8 @@ const wasi = {
   path_open: (...args) => fs.writeFileSync("bprof.fuel", "") ?? set(args[8], FILE),
   fd_close: () => 0,
   fd_write(fd, parts, count, written) {
-    const all = Array.from({ length: count }, (_, i) => bytes(get(parts + 8 * i), get(parts + 8 * i + 4)));
-    const data = Buffer.concat(all);
+    const part = (_, i) => bytes(get(parts + 8 * i), get(parts + 8 * i + 4));
+    const data = Buffer.concat(Array.from({ length: count }, part));
     fs.appendFileSync(fd === FILE ? "bprof.fuel" : fd, data);
     return set(written, data.length);
   },

@@ -25,7 +25,8 @@ async function main() {
   await Promise.all([once(terminated, "message"), once(abandoned, "message")]);
   await terminated.terminate();
 
-  const caller = await WebAssembly.instantiate(fs.readFileSync("caller.wasm"), { first: first.exports });
+  const imports = { first: first.exports };
+  const caller = await WebAssembly.instantiate(fs.readFileSync("caller.wasm"), imports);
   caller.instance.exports.outer(3);
 
   process.on("exit", () => first.exports.fib(9));
