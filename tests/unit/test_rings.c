@@ -13,13 +13,15 @@ struct fake_ring {
 
 static void write_sample(struct fake_ring *ring, uint64_t time)
 {
-	struct {
-		struct perf_event_header header;
-		uint64_t stream, ip, task, time;
-	} sample = { { PERF_RECORD_SAMPLE, 0, sizeof(sample) }, .time = time };
+	enum { SIZE = 40 };
+	AUTO_BUFFER buffer sample = { 0 };
 
-	for (size_t i = 0; i < sizeof(sample); i++)
-		ring->data[ring->control.data_head++ % RING_BYTES] = ((uint8_t *)&sample)[i];
+	buffer_uint(&sample, PERF_RECORD_SAMPLE, 6);
+	buffer_uint(&sample, SIZE, 2);
+	buffer_repeat(&sample, 0, SIZE - 2 * sizeof(uint64_t));
+	buffer_uint(&sample, time, sizeof(time));
+	vec_each(byte, &sample)
+		ring->data[ring->control.data_head++ % RING_BYTES] = *byte;
 }
 
 static void expect_next(void *last_time, struct cursor record)
