@@ -13,6 +13,10 @@ struct mm_struct {
 	unsigned long exec_vm; /* pages of code */
 } KERNEL_TYPE;
 
+struct vm_area_struct {
+	unsigned long vm_end;
+} KERNEL_TYPE;
+
 /* These two have the fields of both processors. The loader finds out which ones exist. */
 struct thread_struct {
 	unsigned long fsbase;

@@ -133,15 +133,29 @@ static void call_for_new_code(const struct task_struct *task)
 	bpf_ringbuf_discard(page, BPF_RB_FORCE_WAKEUP);
 }
 
-/* Where that is unknown, as for a fiber: as far as the largest of the kernel's copies goes. */
-static __u64 stack_top(const struct task_struct *task, __u64 sp)
+static long note_end(struct task_struct *task, struct vm_area_struct *mapping, __u64 *end)
 {
-	__u64 main_top = task->mm->start_stack;
-	__u64 top = main_top - sp < LARGEST_STACK ? main_top : thread_pointer(task);
+	(void)task;
+	*end = mapping->vm_end;
+	return 0;
+}
 
-	if (top - sp < LARGEST_STACK)
+/* Where that is unknown, as for a fiber: as far as the largest of the kernel's copies goes. */
+static __u64 stack_top(struct task_struct *task, __u64 sp)
+{
+	__u64 main_top = task->mm->start_stack, top = thread_pointer(task), end = -1;
+
+	if (main_top - sp < LARGEST_STACK)
+		return main_top;
+
+	/* A fiber may lie not far below its thread's pointer, but in another mapping. */
+	if (top - sp > LARGEST_KERNEL_COPY)
+		bpf_find_vma(task, sp, note_end, &end, 0);
+	if (top - sp < LARGEST_STACK && top <= end)
 		return top;
-	return settings.kernel_copy_bytes < LARGEST_KERNEL_COPY ? sp + LARGEST_KERNEL_COPY : 0;
+	if (settings.kernel_copy_bytes >= LARGEST_KERNEL_COPY)
+		return 0;
+	return end - sp < LARGEST_KERNEL_COPY ? end : sp + LARGEST_KERNEL_COPY;
 }
 
 SEC("perf_event")
