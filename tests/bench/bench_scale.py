@@ -43,15 +43,18 @@ def ratio(top: list[Run], bottom: list[Run]) -> str:
     return f"{times:.1f}×" if times >= 1 else f"1/{1 / times:.1f}"
 
 
-def record_with_perf(samples: int, file: str, *options: str) -> None:
-    """Page faults give a sample each, with the stack of a real program, in far less time."""
-    touch = f"import mmap\nfor _ in range({samples // 1000}): mmap.mmap(-1, 1000 << 12)[::4096]"
+def record_with_perf(samples: int, file: str) -> None:
+    """A sample for each page fault, to be quick. Nearly all share a stack, which favours perf."""
+    touch = (
+        f"import mmap, time\nfor _ in range({samples // 1000}):\n"
+        " mmap.mmap(-1, 1000 << 12)[::4096]; time.sleep(0.02)"
+    )
     record = f"perf record -q -N --no-bpf-event -m 256M -e page-faults -c 1 -o {file}".split()
-    run(*record, *options, "--", "/usr/bin/python3", "-c", touch)
+    run(*record, "--call-graph", "dwarf", "--", "/usr/bin/python3", "-c", touch)
 
 
 def bench_samples(rounds: int) -> None:
-    record_with_perf(100_000, "dwarf.perf", "--call-graph", "dwarf")
+    record_with_perf(100_000, "dwarf.perf")
     taken = json.loads(output(BPROF, "report", "--json", "dwarf.perf"))["samples"]
     folded = [BPROF, "export", "--format", "folded"]
     runs = measure(
