@@ -56,11 +56,13 @@ struct error *invoke_at_start(struct wasm_module *module, const char *name, char
 		return error_with_fix(ENOTSUP,
 				      "call it from Node, with: bprof --fuel -- node app.js",
 				      "'%s' takes or returns other values than integers", name);
-	if (given != strlen(type.params))
+
+	/* Without parameters, any arguments are those of a WASI program. */
+	if (*type.params && given != strlen(type.params))
 		return error_with_fix(EINVAL, "put them after the module",
-				      "'%s' is given %zu arguments, and takes %zu", name, given,
-				      strlen(type.params));
-	for (size_t i = 0; i < given; i++)
+				      "the arguments of '%s' must number %zu, not %zu", name,
+				      strlen(type.params), given);
+	for (size_t i = 0; type.params[i]; i++)
 		TRY(push_argument(&code, type.params[i], arguments[i]));
 	wasm_op_index(&code, OP_CALL, callee);
 	print_results(&code, type.results, print);

@@ -145,7 +145,7 @@ uint32_t wasm_import_function(struct wasm_module *module, const char *from, cons
 uint32_t wasm_import_global(struct wasm_module *module, const char *from, const char *name,
 			    const char *type);
 uint32_t wasm_add_global(struct wasm_module *module, const char *type, int64_t initial);
-void wasm_set_global(struct wasm_module *module, uint32_t global, int64_t initial);
+void wasm_set_global(struct wasm_module *module, uint32_t index, int64_t initial);
 
 /* Shared, and of fixed size. Node accepts a second memory from version 22 on. */
 uint32_t wasm_import_memory(struct wasm_module *module, const char *from, const char *name,
@@ -159,7 +159,7 @@ void wasm_add_data(struct wasm_module *module, uint32_t address, const buffer *b
 uint32_t wasm_add_function(struct wasm_module *module, uint32_t type, const char *name);
 
 /* Returns the index of the first of them. */
-uint32_t wasm_add_locals(struct wasm_module *module, uint32_t function, const char *types);
+uint32_t wasm_add_locals(struct wasm_module *module, uint32_t index, const char *types);
 
 /* Instructions, with the last `end`. */
 void wasm_set_code(struct wasm_module *module, uint32_t function, const buffer *code);
@@ -168,7 +168,7 @@ void wasm_set_code(struct wasm_module *module, uint32_t function, const buffer *
  * Move a function's locals and code, or its import, to a new function of the same name, and return
  * that. All who called the old index still do, so the code that it is given next can wrap the new.
  */
-uint32_t wasm_move_function(struct wasm_module *module, uint32_t function);
+uint32_t wasm_move_function(struct wasm_module *module, uint32_t index);
 
 /* Append a call that passes on the parameters of a function of the same type. */
 void wasm_forward(const struct wasm_module *module, buffer *code, uint8_t opcode, uint32_t callee);

@@ -14,8 +14,9 @@ static void number(const struct wasm_module *module, enum wasm_kind kind, size_t
 {
 	uint32_t next = 0;
 
-	while (numbers->count < count)
-		vec_push(numbers, WASM_NONE);
+	vec_resize(numbers, count);
+	vec_each(item, numbers)
+		*item = WASM_NONE;
 	vec_each(import, &module->imports)
 		if (import->kind == kind)
 			numbers->items[import->index] = next++;

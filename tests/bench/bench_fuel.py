@@ -39,7 +39,7 @@ def time_once(command: list[str], times: list[float]) -> None:
 
 def cost(command: list[str], rounds: int) -> str:
     figures: Figures = defaultdict(list)
-    tools = {"alone": [], "fuel": [BPROF, "record", "--fuel", "--"]}
+    tools: dict[str, list[str]] = {"alone": [], "fuel": [BPROF, "record", "--fuel", "--"]}
     interleave(rounds, [partial(time_once, tools[it] + command, figures[it]) for it in tools])
     values = ratios(figures, "fuel", "alone")
     return f"{statistics.median(values):.1f}x ({min(values):.1f} to {max(values):.1f})"

@@ -175,6 +175,7 @@ def test_wasmer_runs_a_program_as_it_was(bprof, wasmer, compile_c):
     first = recording.stacks()
     assert recording.done.stdout == plain and not fuel_warnings(recording)
     assert first.through("main", "grow_and_check") and first.through("exit")
+    command[2:2] = ["--invoke", "_start"]
     assert record(bprof, *command, status=3).stacks() == first
 
 
