@@ -66,10 +66,12 @@ def shell(*command, **options):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
+    """It asks less and less often, so as not to take the CPU from what it waits for."""
+    began = time.monotonic()
     while not condition():
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.01)
+        waited = time.monotonic() - began
+        assert waited < PATIENCE, "timed out"
+        time.sleep(min(0.01 + waited / 8, 0.5))
 
 
 def state_of(pid):

@@ -99,7 +99,7 @@ def test_bpf_program_relocates_to_another_kernel(guest):
     assert "BPF copies stacks" in guest["doctor"], guest["doctor"]
 
     # How many copies come in time for their samples depends on the emulator's speed.
-    deep = Stacks.parse(guest["deep"]).through("work").whole()
+    deep = Stacks.parse("".join(re.findall(r"^_start;.*;work\b.*\n", guest["deep"], re.M)))
     assert deep.total() > report(guest["bpf"])["quality"]["guessed_stacks"]
     deep.assert_path("main", "choose", *["recurse"] * 2000, "work", at_least=1)
 

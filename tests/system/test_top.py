@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import PATIENCE, only, wait_until
+from support import PATIENCE, only
 from terminal import Terminal
 
 QUICK = ("top", "--interval", "50ms", "--no-inline")
@@ -172,6 +172,13 @@ def test_a_command_keeps_its_output_and_ends_with_the_view(bprof, build):
     assert not list(bprof.folder.iterdir())
 
 
+def read_until(condition):
+    """Without a pause, or the refreshes would come faster than they are read."""
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+
+
 def next_report(process):
     lines = [process.stdout.readline()]
     while lines[-1] != "}\n":
@@ -187,9 +194,9 @@ def test_the_window_moves_on(bprof, build):
     def names():
         return {row["name"] for row in next_report(process)["functions"]} - {"[kernel]"}
 
-    wait_until(lambda: names() >= {"main", "first"})
+    read_until(lambda: names() >= {"main", "first"})
     target.send_signal(signal.SIGUSR1)
-    wait_until(lambda: names() == {"main", "second"})
+    read_until(lambda: names() == {"main", "second"})
     process.stdout.close()
     assert process.wait(PATIENCE) == 0 and process.stderr.read() == ""
 
@@ -228,7 +235,7 @@ def test_plain_refreshes_lose_no_sample(bprof, build):
         "many",
     )
     process = bprof.start(*QUICK, *options, "--", *command)
-    wait_until(lambda: re.search(" 300 .* many", process.stdout.readline()))
+    read_until(lambda: re.search(" 300 .* many", process.stdout.readline()))
     process.stdin.close()
     text = process.stdout.read()
     assert process.wait(PATIENCE) == 0 and "\x1b" not in text
