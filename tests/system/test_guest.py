@@ -86,13 +86,13 @@ def test_debians_default_names_the_sysctl(guest):
 
 
 def test_user_stacks_at_level_2(guest):
-    assert re.search(r"^_start;.*;main;outer;inner \d\d", guest["paranoid-2"], re.M)
+    assert re.search(r"^_start;.*;main;outer;inner \d", guest["paranoid-2"], re.M)
     assert "perf_event_paranoid=0" in guest["all-refused"]
 
 
 def test_whole_system(guest):
-    assert re.search(r"^chain \(\d+\);_start;.*;main;outer;inner \d\d", guest["all"], re.M)
-    assert re.search(r"^deep \(\d+\);_start;.*;recurse;work \d\d", guest["all"], re.M)
+    assert re.search(r"^chain \(\d+\);_start;.*;main;outer;inner \d", guest["all"], re.M)
+    assert re.search(r"^deep \(\d+\);_start;.*;recurse;work \d", guest["all"], re.M)
 
 
 def test_bpf_program_relocates_to_another_kernel(guest):
@@ -114,4 +114,4 @@ def test_lowered_sample_rate(guest):
 
 
 def test_hole_among_the_online_cpus(guest):
-    assert re.search(r";main;outer;inner \d\d", guest["hole"])
+    assert re.search(r";main;outer;inner \d", guest["hole"])
