@@ -1,7 +1,6 @@
 """Stacks beyond the kernel's 64 KB: copied by BPF, spliced from frame pointers, or guessed."""
 
 import itertools
-import signal
 
 import pytest
 from support import BPF_CALL, Recording, in_turns, need_bpf, only, wait_until
@@ -34,16 +33,20 @@ def test_exact_copies_tell_alternating_callers_apart(bprof, build):
 
 
 def record_until_guessed(bprof, *arguments, **options):
-    """A recorder that is held up makes no guesses, so how long it takes depends on the load."""
-    recorder = bprof.start_recording("-F", 199, *arguments, **options)
-    wait_until(lambda: Recording(bprof).stacks().through("work").whole().total() >= 20)
-    return bprof.interrupt(recorder, status=128 + signal.SIGTERM)
+    """A recorder that is held up makes no guesses, so a busy machine may need several tries."""
+
+    def has_guesses():
+        stacks = bprof.record("-F", 199, *arguments, **options).stacks()
+        return stacks.through("work").whole().total() >= 20
+
+    wait_until(has_guesses)
+    return Recording(bprof)
 
 
 @in_turns("kind,where", SHAPES)
 def test_guessed_and_marked(bprof, build, kind, where):
     size, path = CASES[kind]
-    recording = record_until_guessed(bprof, "--no-bpf", build("deep.c"), kind, size, 60000, *where)
+    recording = record_until_guessed(bprof, "--no-bpf", build("deep.c"), kind, size, 400, *where)
     stacks = recording.stacks().through("work")
     stacks.whole().assert_path(*path)
     assert recording.json()["quality"]["guessed_stacks"] >= stacks.whole().total()
@@ -69,7 +72,7 @@ def test_alternating_callers_are_never_confused(bprof, build, kind, steps):
 @only("root")
 def test_carries_on_when_bpf_is_refused(bprof, build):
     under = (build("deny.c"), BPF_CALL)
-    recording = record_until_guessed(bprof, build("deep.c"), "frame", 0, 60000, under=under)
+    recording = record_until_guessed(bprof, build("deep.c"), "frame", 0, 400, under=under)
     assert recording.json()["quality"]["guessed_stacks"] >= 20
 
 
