@@ -4,6 +4,7 @@ import os
 import struct
 import subprocess
 
+import fuel_modules
 import import_seeds
 import pytest
 from data_file import chunks
@@ -22,6 +23,7 @@ RUNS = {
     "perf_script": 2500,
     "pprof": 2500,
     "text": 200000,
+    "wasm": 6000,
 }
 
 
@@ -65,7 +67,7 @@ def text_seeds(*_):
 def test_fuzz(bprof, build, name):
     corpus = bprof.folder / "corpus"
     corpus.mkdir()
-    seeds = (globals() | vars(import_seeds))[f"{name}_seeds"]
+    seeds = (globals() | vars(import_seeds) | vars(fuel_modules))[f"{name}_seeds"]
     for number, seed in enumerate(seeds(bprof, build)):
         (corpus / str(number)).write_bytes(seed)
     seconds = os.environ.get("FUZZ_SECONDS")

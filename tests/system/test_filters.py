@@ -137,7 +137,9 @@ def test_every_view_and_export_is_filtered(bprof):
     profile.add([OWN[0], Call("wanted", "/src/a.c", 7), Call("unwanted_leaf", module=LIBRARY)], 30)
     profile.add([OWN[0], Call("unwanted_rest", "/src/b.c", 9)], 90, thread=THREADS[3])
     recording, options = save(bprof, profile), ("--focus", "^wanted", "--own")
-    for view in re.search(r"what to show: (\S+)", bprof.run("report", "-h").stdout)[1].split("|"):
+    views = re.search(r"what to show:\s+((?:\w+\|\s*)+\w+)", bprof.run("report", "-h").stdout)[1]
+    assert views.count("|") > 10
+    for view in re.findall(r"\w+", views):
         text = " ".join(recording.text("--view", view, *options).split())
         assert "--own leaves 30.0 ms of 120 ms (25.0%)" in text and "unwanted" not in text
     assert "leaves 30.0 ms" in bprof.run("annotate", "own0", *options).stdout
