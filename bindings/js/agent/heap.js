@@ -6,7 +6,7 @@ import { rewriteForHeap, samplingImports } from "../src/sampler.js";
 const LONGEST_WAIT = 5_000_000n; // in nanoseconds
 
 /**
- * Returns what to call after each entry. Entries that come thick and fast are sent together, and
+ * `noted` is to be called after each entry. Entries that come thick and fast are sent together, and
  * at the latest when the JavaScript that is running returns.
  * @param {import("./channel.js").Channel} channel @param {Journal} journal
  */
@@ -29,15 +29,26 @@ function sendInBatches(channel, journal) {
     send();
   }
 
+  function noted() {
+    if (isExiting || now() >= due) return send();
+    channel.markPending();
+    if (!isPromised) sendSoon();
+  }
+
+  /** WASI's exit may end Node without a word. @param {Function} imported @param {unknown} name */
+  function wrapImport(imported, name) {
+    if (name !== "proc_exit") return imported;
+    return (/** @type {number} */ status) => {
+      send();
+      return imported(status);
+    };
+  }
+
   channel.onExit(() => {
     isExiting = true;
     send();
   });
-  return () => {
-    if (isExiting || now() >= due) return send();
-    channel.markPending();
-    if (!isPromised) sendSoon();
-  };
+  return { noted, wrapImport };
 }
 
 /**
@@ -46,8 +57,8 @@ function sendInBatches(channel, journal) {
  */
 export function heapTool(channel, interval) {
   const journal = new Journal();
-  /** @type {(() => void) | undefined} */
-  let noted;
+  /** @type {ReturnType<typeof sendInBatches> | undefined} */
+  let batches;
   const collected = new FinalizationRegistry((/** @type {{close(): void}} */ stream) => {
     journal.flush();
     stream.close();
@@ -55,16 +66,12 @@ export function heapTool(channel, interval) {
 
   function link() {
     const stream = channel.open();
-    const imports = samplingImports(
-      Number(interval),
-      journal,
-      stream,
-      (noted ??= sendInBatches(channel, journal)),
-    );
+    const { noted, wrapImport } = (batches ??= sendInBatches(channel, journal));
+    const imports = samplingImports(Number(interval), journal, stream, noted);
 
     stream.write(new Uint8Array()); // which ends the recording of Node's own allocations
     collected.register(imports.allocated, stream);
-    return { imports };
+    return { imports, wrapImport };
   }
 
   return (bytes, url) => ({

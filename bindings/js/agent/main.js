@@ -2,8 +2,9 @@
 // ../src into one CommonJS file, with this file last.
 
 import { callersOf } from "../src/callers.js";
-import { intercept } from "../src/intercept.js";
+import { intercept, isStandIn } from "../src/intercept.js";
 import { Channel } from "./channel.js";
+import { watchContexts } from "./contexts.js";
 import { fuelTool } from "./fuel.js";
 import { heapTool } from "./heap.js";
 
@@ -27,6 +28,14 @@ function startAgent() {
   const warn = ({ code, message, fix }) => channel.warn(code, message, fix);
 
   globalThis.WebAssembly = intercept(WebAssembly, tool, warn, isCalledByNode);
+
+  // In place, since a new global would show in the object that the context was made from.
+  watchContexts((engine) => {
+    if (isStandIn(engine)) return;
+
+    const members = Object.getOwnPropertyDescriptors(intercept(engine, tool, warn));
+    for (const [key, it] of Object.entries(members)) Reflect.defineProperty(engine, key, it);
+  });
 }
 
 // With --jitless there is none.

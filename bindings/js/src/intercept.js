@@ -8,22 +8,40 @@
  * Exports whose names begin with "bprof:" are shown to `started` alone.
  * @typedef {object} Link
  * @property {WebAssembly.ModuleImports} imports
- * @property {(imported: Function) => Function} [wrapImport] for each function of the program's
+ * @property {(imported: Function, name: unknown) => Function} [wrapImport] each of the program's
  * @property {(instance: WebAssembly.Instance, exports: WebAssembly.Exports) => void} [started]
  */
 /** @typedef {{bytes: Uint8Array<ArrayBuffer>, link: () => Link}} Rewritten */
 /** @typedef {(bytes: Uint8Array, url: string) => Rewritten | null} Tool null: run it as it is */
 /** @typedef {{code: string, message: string, fix: string}} Warning */
+/** @typedef {{module: WebAssembly.Module, link: () => Link}} Twin */
 
 /**
  * @typedef {object} Origin
  * @property {string} url "" unless it was streamed
  * @property {unknown[]} options of the compiler
  * @property {Uint8Array} [bytes] if the module does not carry them
- * @property {{module: WebAssembly.Module, link: () => Link} | null} [twin] once it is known
+ * @property {Twin | null} [twin] once it is known
+ * @property {Promise<Twin | null>} [coming] the twin, if it is compiled in the background
  */
 
 const SOURCE_SECTION = "bprof.source";
+
+// A page in Chrome may compile or instantiate a larger module only in the background.
+const MOST_BYTES_AT_ONCE = 8_000_000;
+
+/** @type {WeakMap<Function, typeof WebAssembly>} by the Module of a stand-in */
+const engines = new WeakMap();
+
+/** @param {typeof WebAssembly} engine */
+export function isStandIn(engine) {
+  return engines.has(engine.Module);
+}
+
+/** What it stands in for; or itself. @param {typeof WebAssembly} engine */
+export function engineBehind(engine) {
+  return engines.get(engine.Module) ?? engine;
+}
 
 /** @param {Uint8Array} bytes @param {string} url */
 export function describeModule(bytes, url) {
@@ -61,6 +79,16 @@ function carryingItself(bytes) {
   return whole;
 }
 
+/**
+ * Compiler options cannot be carried, and the load must not be what takes a module over the limit.
+ * @param {Uint8Array} bytes @param {unknown[]} options
+ */
+function canCarry({ length }, options) {
+  const isNearLimit = length > MOST_BYTES_AT_ONCE / 2 && length < MOST_BYTES_AT_ONCE * 1.1;
+
+  return !options[0] && !(isNearLimit && globalThis.document);
+}
+
 /** @param {any} response */
 function isModuleResponse(response) {
   return (
@@ -94,14 +122,16 @@ function lookingUp(find) {
 /** @param {any} imports @param {Link} link @returns {WebAssembly.Imports} */
 function importsWith(imports, link) {
   const { wrapImport } = link;
-  const wrapped = (/** @type {unknown} */ value) =>
-    typeof value === "function" ? wrapImport?.(value) : value;
+  /** @param {unknown} value @param {unknown} name */
+  const wrapped = (value, name) =>
+    typeof value === "function" ? wrapImport?.(value, name) : value;
 
   return lookingUp((from) => {
     if (from === "bprof") return link.imports;
 
     const group = imports?.[from];
-    return wrapImport && Object(group) === group ? lookingUp((it) => wrapped(group[it])) : group;
+    if (!wrapImport || Object(group) !== group) return group;
+    return lookingUp((name) => wrapped(group[name], name));
   });
 }
 
@@ -127,7 +157,7 @@ class Interceptor {
   }
 
   // Each of the next two tries the carrier first. If that fails, the plain bytes give the right
-  // error, or succeed where the carrier was only too large. Compiler options cannot be carried.
+  // error, or succeed where the carrier was only too large.
 
   /** @param {unknown[]} args @param {Function} target */
   newModule([source, ...options], target) {
@@ -136,7 +166,7 @@ class Interceptor {
       Reflect.construct(this.#engine.Module, [from, ...options], target);
 
     try {
-      if (bytes && !options[0]) return make(carryingItself(bytes));
+      if (bytes && canCarry(bytes, options)) return make(carryingItself(bytes));
     } catch {
       // See above.
     }
@@ -149,7 +179,7 @@ class Interceptor {
     const make = (/** @type {unknown} */ from) => this.#engine.compile(from, ...options);
 
     if (!bytes) return make(source);
-    const carrier = options[0] ? null : await make(carryingItself(bytes)).catch(() => null);
+    const carrier = canCarry(bytes, options) && (await make(carryingItself(bytes)).catch(() => {}));
     if (carrier) return this.#remember(carrier, { url, options });
     return this.#remember(await make(bytes), { url, options, bytes });
   }
@@ -171,53 +201,88 @@ class Interceptor {
     }
   }
 
-  /** @param {WebAssembly.Module} module */
-  #originOf(module) {
+  /**
+   * Null for arguments that the engine will refuse.
+   * @param {any} module @param {unknown} imports
+   */
+  #originOf(module, imports) {
+    if (!this.#isModule(module)) return null;
+    if (imports !== undefined && Object(imports) !== imports) return null;
     if (!this.#origins.has(module)) this.#remember(module, { url: "", options: [] });
-    return /** @type {Origin} */ (this.#origins.get(module));
+    return this.#origins.get(module);
   }
 
-  /** @param {WebAssembly.Module} module @param {Origin} origin */
-  #makeTwin(module, { url, options, bytes }) {
-    const [carried] = this.#engine.Module.customSections(module, SOURCE_SECTION);
-
-    bytes ??= carried && new Uint8Array(carried);
-    if (!bytes) {
-      this.#warn({
-        code: "wasm-unseen",
-        message: "a WebAssembly module runs unprofiled: bprof did not see it being compiled",
-        fix: "compile it with the same WebAssembly object that instantiates it",
-      });
-      return null;
-    }
-    try {
-      const twin = this.#tool(bytes, url);
-      return twin && { module: new this.#engine.Module(twin.bytes, ...options), link: twin.link };
-    } catch (/** @type {any} */ error) {
-      const message = `${describeModule(bytes, url)} runs unprofiled: ${error.message}`;
-      this.#warn({ code: "wasm-unseen", message, fix: error.fix ?? "" });
-      return null;
-    }
+  /** @param {string} message @param {string} fix */
+  #doWithout(message, fix) {
+    this.#warn({ code: "wasm-unseen", message, fix });
+    return null;
   }
 
   /**
-   * Null also for arguments that the engine will refuse.
-   * @param {any} module @param {unknown} imports
+   * What `compile` makes of the rewritten module; or null, with a warning.
+   * @template Result
+   * @param {WebAssembly.Module} module @param {Origin} origin
+   * @param {(twin: Rewritten, fail: (error: any) => null) => Result} compile
    */
-  #twinOf(module, imports) {
-    if (!this.#isModule(module)) return null;
-    if (imports !== undefined && Object(imports) !== imports) return null;
+  #rewrite(module, origin, compile) {
+    const [carried] = this.#engine.Module.customSections(module, SOURCE_SECTION);
+    const bytes = origin.bytes ?? (carried && new Uint8Array(carried));
 
-    const origin = this.#originOf(module);
-    if (origin.twin === undefined) origin.twin = this.#makeTwin(module, origin);
+    if (!bytes) {
+      return this.#doWithout(
+        "a WebAssembly module runs unprofiled: bprof did not see it being compiled",
+        "compile it with the same WebAssembly object that instantiates it",
+      );
+    }
+    const name = describeModule(bytes, origin.url);
+    const fail = (/** @type {any} */ error) =>
+      this.#doWithout(`${name} runs unprofiled: ${error.message}`, error.fix ?? "");
+
+    try {
+      const twin = this.#tool(bytes, origin.url);
+      return twin && compile(twin, fail);
+    } catch (error) {
+      return fail(error);
+    }
+  }
+
+  /** @param {Origin} origin @param {Twin | null} twin */
+  #settle(origin, twin) {
     origin.bytes = undefined;
-    return origin.twin;
+    return (origin.twin ??= twin);
+  }
+
+  /** @param {any} module @param {unknown} imports */
+  #twinNow(module, imports) {
+    const origin = this.#originOf(module, imports);
+    if (!origin || origin.twin !== undefined) return origin?.twin;
+
+    const twin = this.#rewrite(module, origin, ({ bytes, link }) => ({
+      module: new this.#engine.Module(bytes, ...origin.options),
+      link,
+    }));
+    return this.#settle(origin, twin);
+  }
+
+  /** @param {any} module @param {unknown} imports */
+  async #twinSoon(module, imports) {
+    const origin = this.#originOf(module, imports);
+    if (!origin || origin.twin !== undefined) return origin?.twin;
+
+    /** @type {(twin: Rewritten, fail: (error: any) => null) => Promise<Twin | null>} */
+    const compile = ({ bytes, link }, fail) =>
+      this.#engine
+        .compile(bytes, ...origin.options)
+        .then((/** @type {WebAssembly.Module} */ twin) => ({ module: twin, link }), fail);
+
+    origin.coming ??= Promise.resolve(this.#rewrite(module, origin, compile));
+    return this.#settle(origin, await origin.coming);
   }
 
   /** @param {unknown[]} args @param {Function} target */
   newInstance(args, target) {
     const [module, imports] = args;
-    const twin = this.#twinOf(module, imports);
+    const twin = this.#twinNow(module, imports);
     const make = (/** @type {unknown[]} */ from) =>
       Reflect.construct(this.#engine.Instance, from, target);
 
@@ -228,7 +293,7 @@ class Interceptor {
 
   /** @param {unknown} module @param {unknown} imports */
   async #instantiateModule(module, imports) {
-    const twin = this.#twinOf(module, imports);
+    const twin = await this.#twinSoon(module, imports);
 
     if (!twin) return this.#engine.instantiate(module, imports);
     const link = twin.link();
@@ -284,5 +349,6 @@ export function intercept(engine, tool, warn, isExempt = () => false) {
     if (!member) continue;
     member.value = new Proxy(member.value, /^[A-Z]/.test(name) ? { construct } : { apply });
   }
+  engines.set(/** @type {Function} */ (members.Module.value), engine);
   return Object.create(Object.getPrototypeOf(engine), members);
 }

@@ -1,0 +1,41 @@
+// Each context of node:vm, such as Jest runs a test in, has a WebAssembly object of its own.
+
+/**
+ * Calls `visit` with that object, before any code runs in the context.
+ * @param {(engine: typeof WebAssembly) => void} visit
+ */
+export function watchContexts(visit) {
+  /** @type {any} */
+  const vm = require("node:vm");
+  const { runInContext } = vm.Script.prototype;
+  const seen = new WeakSet();
+  /** @type {unknown} */
+  let question;
+
+  /** @param {any} context */
+  function meet(context) {
+    if (Object(context) !== context || seen.has(context) || !vm.isContext(context)) return;
+    seen.add(context);
+    question ??= new vm.Script("try { WebAssembly } catch {}");
+
+    const engine = runInContext.call(question, context);
+    if (typeof engine?.Module === "function") visit(engine);
+  }
+
+  vm.createContext = new Proxy(vm.createContext, {
+    apply(create, self, args) {
+      const context = Reflect.apply(create, self, args);
+
+      meet(context);
+      return context;
+    },
+  });
+
+  // runInNewContext makes its context behind the back of the above.
+  vm.Script.prototype.runInContext = new Proxy(runInContext, {
+    apply(run, script, args) {
+      meet(args[0]);
+      return Reflect.apply(run, script, args);
+    },
+  });
+}
