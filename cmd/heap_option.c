@@ -27,9 +27,9 @@ static uint64_t parse_size(const char *text)
 static struct error *choose(const struct option_spec *option, const char *text, void *field,
 			    bool ignores_wasm)
 {
-	uint64_t interval = text ? parse_size(text) : HEAP_DEFAULT_INTERVAL;
+	uint64_t interval = text ? parse_size(text) : 0;
 
-	if (!interval)
+	if (text && !interval)
 		return error_with_fix(EINVAL, "write --heap=64K, say, or --heap=1 for every block",
 				      "--%s takes a size from 1 to 1024M, not '%s'", option->name,
 				      text);

@@ -2,7 +2,8 @@
 # lib/ compiled to WebAssembly. Without a compiler for that, the agent is empty and bprof says so.
 
 WASM_CC ?= clang --target=wasm32-wasi
-WASM_CFLAGS ?= -O2
+# For size, since the engine compiles it anew in each run.
+WASM_CFLAGS ?= -Os
 HAS_WASM_CC := $(shell trial=$$(mktemp); echo 'int main(void) { return 0; }' | \
 	$(WASM_CC) -x c -o $$trial - 2>/dev/null && echo yes; rm -f $$trial)
 

@@ -8,7 +8,10 @@ export interface Warning {
 }
 
 export interface Options {
-  /** The mean number of bytes between samples, from 1 (every block, exact) to 2^30. Default 256K. */
+  /**
+   * The mean number of bytes between samples, from 1 (every block, exact) to 2^30. The default,
+   * now 512K, may change.
+   */
   interval?: number;
   /** Default: print it with `console.warn`. */
   onWarning?: (warning: Warning) => void;
@@ -25,7 +28,8 @@ export interface HeapProfiler {
 
 /**
  * A stand-in for `WebAssembly`, whose instances are profiled. The argument is not changed: to reach
- * code that uses the global, assign the result to `globalThis.WebAssembly`.
+ * code that uses the global, assign the result to `globalThis.WebAssembly`. Given a stand-in, it
+ * makes another for the same engine, with these options alone.
  */
 export function wrap<Engine extends { Module: unknown }>(engine: Engine, options?: Options): Engine;
 

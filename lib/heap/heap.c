@@ -165,6 +165,7 @@ void heap_add_source(source_vec *sources, struct heap_choice choice)
 {
 	struct heap *heap = heap_among(sources);
 
-	heap->ledger.interval = choice.interval;
+	heap->ledger.interval = choice.interval ?: HEAP_DEFAULT_INTERVAL;
+	heap->wasm.interval = choice.interval ?: HEAP_DEFAULT_WASM_INTERVAL;
 	heap->ignores_wasm = choice.ignores_wasm;
 }

@@ -10,10 +10,14 @@
 
 #include "capture/source.h"
 
-enum { HEAP_DEFAULT_INTERVAL = 256 * KIB, HEAP_LONGEST_INTERVAL = 1024 * MIB };
+enum {
+	HEAP_DEFAULT_INTERVAL = 256 * KIB,
+	HEAP_DEFAULT_WASM_INTERVAL = 512 * KIB, /* as V8 is slow to tell a stack */
+	HEAP_LONGEST_INTERVAL = 1024 * MIB,
+};
 
 struct heap_choice {
-	uint32_t interval; /* the mean number of bytes between samples; 1 takes every block */
+	uint32_t interval; /* mean bytes between samples; 1 takes every block, 0 the defaults */
 	bool ignores_wasm;
 };
 

@@ -4,7 +4,7 @@
 
 struct error *in_wasm_prepare(struct heap *heap)
 {
-	AUTO_FREE char *interval = string_format("%u", heap->ledger.interval);
+	AUTO_FREE char *interval = string_format("%u", heap->wasm.interval);
 
 	return node_link_open(&heap->wasm.link, "heap", interval);
 }
@@ -18,7 +18,7 @@ static void take_over(struct heap *heap)
 	heap->has_blind_spot = false;
 	heap->recorder->samples -= heap->native_samples;
 	follow_no_more(heap);
-	ledger_start_again(&heap->ledger, names);
+	ledger_start_again(&heap->ledger, heap->wasm.interval, names);
 	profile_warn(&heap->recorder->profile, "heap-of-wasm",
 		     "to see those instead, write --native-heap for --heap",
 		     "the heap's figures are of WebAssembly modules alone, without the allocations "

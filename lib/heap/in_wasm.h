@@ -16,10 +16,11 @@ struct wasm_instance {
 	struct wasm_log log;
 };
 
-/* Zero-initialise. */
+/* Set the interval, and zero the rest. */
 struct in_wasm {
 	struct node_link link;
 	struct map instances; /* by tid and stream */
+	uint32_t interval;
 	bool has_taken_over;
 };
 

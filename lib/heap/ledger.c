@@ -27,7 +27,6 @@ void ledger_free(struct ledger *ledger)
 	vec_free(&ledger->blocks);
 	vec_free(&ledger->spare_blocks);
 	vec_free(&ledger->rows);
-	vec_free(&ledger->points);
 }
 
 /* Late, so that a recording that saw nothing, or was cut short, has no metric that reads 0. */
@@ -99,8 +98,10 @@ void ledger_write(struct ledger *ledger)
 
 static void add_point(struct ledger *ledger, struct heap_size point)
 {
-	if (point.bytes != (ledger->points.count ? vec_last(&ledger->points)->bytes : 0))
-		vec_push(&ledger->points, point);
+	struct profile *profile = ledger->profile;
+
+	if (point.bytes != (profile->heap_sizes.count ? vec_last(&profile->heap_sizes)->bytes : 0))
+		vec_push(&profile->heap_sizes, point);
 }
 
 /* The highest point of each stretch is kept, so that no peak is smoothed away. */
@@ -249,7 +250,7 @@ void ledger_snapshot(struct ledger *ledger)
 	publish_rows(ledger);
 }
 
-void ledger_start_again(struct ledger *ledger, const char *const names[2])
+void ledger_start_again(struct ledger *ledger, uint32_t interval, const char *const names[2])
 {
 	struct profile *profile = ledger->profile;
 
@@ -260,8 +261,10 @@ void ledger_start_again(struct ledger *ledger, const char *const names[2])
 		metric->name = profile_intern(profile, names[which]);
 		metric->traits &= ~METRIC_HEAP;
 	}
+	vec_each(point, &profile->heap_sizes)
+		*point = (struct heap_size){ 0 };
 	ledger_free(ledger);
-	*ledger = (struct ledger){ .profile = profile, .interval = ledger->interval };
+	*ledger = (struct ledger){ .profile = profile, .interval = interval };
 	add_metrics_up_to(ledger, ALLOC_COUNT);
 }
 
@@ -291,8 +294,6 @@ void ledger_finish(struct ledger *ledger, weight_vec *by_stack)
 {
 	ledger_write(ledger);
 	end_stretch(ledger);
-	vec_each(point, &ledger->points)
-		vec_push(&ledger->profile->heap_sizes, *point);
 	add_metrics_up_to(ledger, PEAK_BYTES);
 	for (uint32_t id = 0; id < ledger->accounts.count; id++) {
 		settle(ledger, id);

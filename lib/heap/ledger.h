@@ -35,9 +35,8 @@ struct ledger {
 	uint64_t now, next_rows, next_point;
 
 	/* Not in the profile yet, so that ledger_start_again can drop them. */
-	uint64_t quiet_until;	      /* may be set at the start */
-	VEC(struct sample) rows;      /* until that time; `metric` is an enum heap_metric */
-	VEC(struct heap_size) points; /* until the end */
+	uint64_t quiet_until;	 /* may be set at the start */
+	VEC(struct sample) rows; /* until that time; `metric` is an enum heap_metric */
 };
 
 /* Set the profile and the interval, and zero the rest. */
@@ -68,10 +67,10 @@ void ledger_write(struct ledger *ledger);
 void ledger_snapshot(struct ledger *ledger);
 
 /*
- * Forget all, the blocks too. Rows that have reached the file cannot be taken back: then the bytes
- * and the count of the allocations so far stay, as plain metrics of these names.
+ * Forget all, the blocks and the sizes over time too. Samples that have reached the file cannot be
+ * taken back: then the bytes and the count so far stay, as plain metrics of these names.
  */
-void ledger_start_again(struct ledger *ledger, const char *const names[2]);
+void ledger_start_again(struct ledger *ledger, uint32_t interval, const char *const names[2]);
 
 /* Once all processes are closed: add the rest, and weigh the stacks for ingest_finish. */
 void ledger_finish(struct ledger *ledger, weight_vec *by_stack);

@@ -84,6 +84,7 @@ static void note_freed(struct pass *pass, uint32_t address)
 
 static void note_allocated(struct pass *pass, uint32_t address)
 {
+	uint32_t left = wasm_add_locals(pass->module, pass->hook.function, WASM_I64);
 	buffer *code = &pass->code;
 
 	wasm_op_index(code, OP_GLOBAL_GET, pass->unsampled);
@@ -91,9 +92,10 @@ static void note_allocated(struct pass *pass, uint32_t address)
 	wasm_op(code, OP_I64_SUB);
 	wasm_i64(code, 1);
 	wasm_op(code, OP_I64_SUB);
+	wasm_op_index(code, OP_LOCAL_TEE, left);
 	wasm_op_index(code, OP_GLOBAL_SET, pass->unsampled);
 
-	wasm_op_index(code, OP_GLOBAL_GET, pass->unsampled);
+	get(pass, left);
 	wasm_i64(code, 0);
 	wasm_op(code, OP_I64_LT_S);
 	wasm_op_block(code, OP_IF, WASM_VOID);

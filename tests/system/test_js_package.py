@@ -91,6 +91,9 @@ def test_snapshots_of_one_instance_and_of_all(bprof, build, project):
     assert.throws(() => bprof.wrap(), TypeError);
     assert.throws(() => bprof.wrap(WebAssembly, { rate: 5 }), /no option "rate"/);
     for (const bad of [0, 1.5, "1", 2 ** 31]) assert.throws(() => wrapped(bad), RangeError);
+    assert.throws(() => bprof.wrap(WebAssembly, { onWarning: true }), TypeError);
+    const twice = bprof.wrap(wrapped(1), { interval: 7, onWarning });
+    assert.equal(bprof.get((await twice.instantiate(bytes, IMPORTS)).instance).interval, 7);
     assert.equal(Error.stackTraceLimit, 10);
     assert.equal(typeof new Error().stack, "string");
     """
@@ -185,6 +188,27 @@ def test_dropping_nested_samples_leaves_no_bias(bprof, build, project):
     run(bprof, project, module(build, "awkward.wat"), script, *tail_call_flags())
     found = saved(bprof)["alloc-bytes"]
     assert [found["nested"], found["plain"]] == pytest.approx([6e6, 6e6], rel=0.08)
+
+
+@only("user")
+def test_mutants_are_refused_clearly_or_stay_valid(bprof, build, project):
+    script = """
+    const W = wrapped(1), imports = new Proxy({}, { get: () => undefined });
+    let state = 1, rewritten = 0;
+    const random = (below) => (state = (state * 48271) % 2147483647) % below;
+    for (let round = 0; round < 1500; round++) {
+      const mutant = bytes.slice();
+      for (let left = 1 + random(2); left--; ) mutant[random(bytes.length)] = random(128);
+      if (!WebAssembly.validate(mutant)) continue;
+      assert.throws(() => new W.Instance(new W.Module(mutant), imports), TypeError);
+      rewritten += !warnings.splice(0).some(({ code, message }) => {
+        assert.doesNotMatch(message, /WebAssembly\\.Module|unreachable|out of bounds/);
+        return code === "wasm-unseen";
+      });
+    }
+    assert.ok(rewritten > 150, rewritten);
+    """
+    run(bprof, project, module(build, "awkward.wat"), script, *tail_call_flags())
 
 
 @only("user")
@@ -317,3 +341,24 @@ def test_in_chromium(site, tmp_path):
     path = tmp_path / "heap.pb"
     wait_until(lambda: path.exists() and path.stat().st_size)
     assert as_go_reads_it(path) == BLOCKS
+
+
+def test_large_modules_in_chromium(site):
+    """A page may not compile or instantiate more than 8 MB at once."""
+    browser = shared_browser()
+    browser.driver.get(site)
+    found = browser.run("""
+    const { wrap, get } = await import("bprof");
+    const codes = [], W = wrap(WebAssembly, { onWarning: (it) => codes.push(it.code) });
+    const imports = { env: { callback() {} } };
+    const padded = (bytes, size) => {
+      const whole = new Uint8Array(bytes.length + 5 + size);
+      whole.set([...bytes, 0, size | 128, size >> 7 | 128, size >> 14 | 128, size >> 21]);
+      return whole;
+    };
+    const bytes = new Uint8Array(await (await fetch("blocks.wasm")).arrayBuffer());
+    const { instance } = await W.instantiate(padded(bytes, 9e6), imports);
+    new W.Instance(await W.compile(padded(bytes.subarray(0, 8), 5e6)));
+    return [Boolean(get(instance)), codes];
+    """)
+    assert found == [True, ["wasm-unseen"]]

@@ -1,14 +1,14 @@
 // The package; see ../index.d.ts. The Makefile joins this folder into one file, with this one last.
 
 import { core } from "./core.js";
-import { intercept } from "./intercept.js";
+import { engineBehind, intercept } from "./intercept.js";
 import { Journal } from "./journal.js";
 import { rewriteForHeap, samplingImports } from "./sampler.js";
 
 /** @typedef {typeof import("../index.js")} Package */
 /** @typedef {import("../index.js").HeapProfiler} HeapProfiler */
 
-const DEFAULT_INTERVAL = 256 * 1024;
+const DEFAULT_INTERVAL = 512 * 1024; // as in lib/heap/heap.h
 const LONGEST_INTERVAL = 2 ** 30;
 const ALL_INSTANCES = 0;
 
@@ -83,6 +83,7 @@ export function wrap(engine, options = {}) {
   if (unknown) {
     throw new TypeError(`wrap() has no option "${unknown}"; it has "interval" and "onWarning"`);
   }
+  if (typeof onWarning !== "function") throw new TypeError("onWarning must be a function");
   if (!Number.isInteger(interval) || interval < 1 || interval > LONGEST_INTERVAL) {
     throw new RangeError(`the interval is a number of bytes from 1 to 2^30, not ${interval}`);
   }
@@ -92,7 +93,9 @@ export function wrap(engine, options = {}) {
     bytes: rewriteForHeap(bytes, url, onWarning),
     link: () => linkInstance(interval),
   });
-  return /** @type {any} */ (intercept(/** @type {any} */ (engine), tool, onWarning));
+  const plain = engineBehind(/** @type {any} */ (engine));
+
+  return /** @type {any} */ (intercept(plain, tool, onWarning));
 }
 
 /** @type {Package["get"]} */
