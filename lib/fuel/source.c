@@ -119,11 +119,12 @@ static void take_message(void *context, const struct node_message *message)
 	}
 	cursor_u32(&in);
 
-	size_t number = map_get(&fuel->thread_of_tid, cursor_u32(&in));
+	uint32_t tid = cursor_u32(&in);
+	size_t number = map_get(&fuel->thread_of_tid, tid);
 	bool is_final = cursor_u32(&in);
 	struct thread_counts *thread = number ? &fuel->threads.items[number - 1] : NULL;
 
-	if (!thread || thread->is_final > is_final)
+	if (!thread || (tid != message->tid && thread->is_final > is_final))
 		return;
 	thread->is_final = is_final;
 	thread->model.time = since_start(fuel, message->time);

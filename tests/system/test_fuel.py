@@ -260,6 +260,19 @@ def test_every_way_to_an_instance(bprof, each_node):
     assert sorted(by_thread.values())[:3] == [fib_stacks(n).total() for n in (6, 7, 8)]
 
 
+@pytest.mark.parametrize("returns", ["false", "true"])
+def test_proc_exit_in_node(bprof, node, returns):
+    text = """(module (import "wasi" "proc_exit" (func $exit (param i32)))
+      (memory (export "memory") 1) (func $main (export "_start") (call $exit (i32.const 7))))"""
+    assemble(text, bprof.folder / "exit.wasm")
+    script = f"""const {{ WASI }} = require("wasi");
+      const wasi = new WASI({{ version: "preview1", returnOnExit: {returns} }});
+      const code = new WebAssembly.Module(require("fs").readFileSync("exit.wasm"));
+      process.exitCode = wasi.start(new WebAssembly.Instance(code, {{ wasi: wasi.wasiImport }}));"""
+    recording = record(bprof, *node, "-e", script, status=7)
+    assert recording.stacks() == {("main",): 3} and not fuel_warnings(recording)
+
+
 def test_a_killed_node_is_not_passed_off_as_counted(bprof, node):
     assemble(FIB, bprof.folder / "fib.wasm")
     script = """const bytes = require("fs").readFileSync("fib.wasm");

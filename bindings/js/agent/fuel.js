@@ -7,8 +7,8 @@ import { core } from "../src/core.js";
 /** @typedef {import("./channel.js").Channel} Channel */
 /** @typedef {{buffer: ArrayBufferLike, address: number}} TreePlace */
 
-/** @type {any} */
-const fuelThreads = require("node:worker_threads");
+/** Not at once, as it takes milliseconds that --heap can save. @returns {any} */
+const fuelThreads = () => require("node:worker_threads");
 const { Module: PlainModule, Instance: PlainInstance } = globalThis.WebAssembly ?? {};
 
 // The words of struct fuel_tree.
@@ -57,7 +57,7 @@ function threadFiles() {
 
 /** @returns {any} */
 function treePost() {
-  return new fuelThreads.BroadcastChannel("bprof:fuel");
+  return new (fuelThreads().BroadcastChannel)("bprof:fuel");
 }
 
 /** The main thread's part: it sends every tree now and then, in case the process is killed. */
@@ -90,7 +90,7 @@ class TreeWatch {
   }
 
   finish() {
-    for (let mail; (mail = fuelThreads.receiveMessageOnPort(this.#post)); ) {
+    for (let mail; (mail = fuelThreads().receiveMessageOnPort(this.#post)); ) {
       this.trees.add(new FuelTree(mail.message));
     }
     for (const tree of this.trees) {
@@ -147,6 +147,12 @@ class FuelKeeper {
     this.#stream.write(this.tree.record(true));
     this.tree.words[TREE_IS_FINAL] = 1;
   }
+
+  /** Takes back `finish`. */
+  goOn() {
+    this.tree.words[TREE_IS_FINAL] = 0;
+    this.#stream.write(this.tree.record(false));
+  }
 }
 
 /** The program's own listeners may still run WebAssembly. @param {() => void} callback */
@@ -170,7 +176,7 @@ function afterExitListeners(callback) {
  */
 export function fuelTool(channel, keeperHex) {
   const stream = channel.open();
-  const watch = fuelThreads.isMainThread ? new TreeWatch(stream) : null;
+  const watch = fuelThreads().isMainThread ? new TreeWatch(stream) : null;
   /** @type {FuelKeeper | undefined} */
   let keeper;
 
@@ -193,9 +199,26 @@ export function fuelTool(channel, keeperHex) {
     return started;
   }
 
+  /** Node's WASI may end the process without telling any listener. @param {Function} exit */
+  function finishingBefore(exit) {
+    return (/** @type {unknown[]} */ ...args) => {
+      finish();
+      try {
+        return exit(...args);
+      } finally {
+        keeper?.goOn();
+      }
+    };
+  }
+
+  /** @returns {import("../src/intercept.js").Link} */
   function link() {
     const own = (keeper ??= startKeeper());
-    return { imports: own.exports, wrapImport: own.wrapImport.bind(own) };
+
+    return {
+      imports: own.exports,
+      wrapImport: (it, name) => own.wrapImport(name === "proc_exit" ? finishingBefore(it) : it),
+    };
   }
 
   channel.onExit(finish);
