@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from support import BPF_CALL, Recording, in_turns, need_bpf, only, wait_until
+from support import BPF_CALL, in_turns, need_bpf, only
 
 CASES = {
     "recursion": (10000, ("choose", *["recurse"] * 10000, "work")),
@@ -20,7 +20,7 @@ def test_copied_exactly(bprof, build, kind, where):
     stacks = recording.stacks().through("work")
     stacks.whole().assert_path(*path)
     exact = stacks.whole().total() - recording.json()["quality"]["guessed_stacks"]
-    assert exact > 0.5 * stacks.total()
+    assert exact > 0.9 * stacks.total()
 
 
 @only("root")
@@ -34,19 +34,18 @@ def test_exact_copies_tell_alternating_callers_apart(bprof, build):
 
 def record_until_guessed(bprof, *arguments, **options):
     """A recorder that is held up makes no guesses, so a busy machine may need several tries."""
-
-    def has_guesses():
-        stacks = bprof.record("-F", 199, *arguments, **options).stacks()
-        return stacks.through("work").whole().total() >= 20
-
-    wait_until(has_guesses)
-    return Recording(bprof)
+    for _ in range(5):
+        recording = bprof.record("-F", 199, *arguments, **options)
+        stacks = recording.stacks().through("work")
+        if stacks.whole().total() >= max(0.6 * stacks.total(), 20):
+            return recording
+    raise AssertionError(f"{stacks.whole().total()} of {stacks.total()} stacks are whole")
 
 
 @in_turns("kind,where", SHAPES)
 def test_guessed_and_marked(bprof, build, kind, where):
     size, path = CASES[kind]
-    recording = record_until_guessed(bprof, "--no-bpf", build("deep.c"), kind, size, 400, *where)
+    recording = record_until_guessed(bprof, "--no-bpf", build("deep.c"), kind, size, 800, *where)
     stacks = recording.stacks().through("work")
     stacks.whole().assert_path(*path)
     assert recording.json()["quality"]["guessed_stacks"] >= stacks.whole().total()
@@ -72,7 +71,7 @@ def test_alternating_callers_are_never_confused(bprof, build, kind, steps):
 @only("root")
 def test_carries_on_when_bpf_is_refused(bprof, build):
     under = (build("deny.c"), BPF_CALL)
-    recording = record_until_guessed(bprof, build("deep.c"), "frame", 0, 400, under=under)
+    recording = record_until_guessed(bprof, build("deep.c"), "frame", 0, 800, under=under)
     assert recording.json()["quality"]["guessed_stacks"] >= 20
 
 
