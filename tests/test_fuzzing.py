@@ -34,10 +34,14 @@ def budget_seeds(*_):
 
 
 def data_file_seeds(bprof, build):
-    program = build("chain.c", "-static", "-g0", "-s")
-    for options in ((), ("--raw", "--call-graph", "fp")):
-        bprof.record(*options, "-F", 200, program, 20)
-        parts = chunks((bprof.folder / "bprof.data").read_bytes())
+    """A live recording differs from run to run, so only the long search starts from one."""
+    paths = sorted(ROOT.glob("tests/fixtures/*.data"))
+    if "FUZZ_SECONDS" in os.environ:
+        program = build("chain.c", "-static", "-g0", "-s")
+        bprof.record("--raw", "--call-graph", "fp", "-F", 200, program, 20)
+        paths.append(bprof.folder / "bprof.data")
+    for path in paths:
+        parts = chunks(path.read_bytes())
         yield b"".join(
             struct.pack("<4sI", tag.encode(), len(data)) + data for tag, data, _ in parts
         )
