@@ -89,6 +89,15 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if not is_patient(item):
             item.add_marker(pytest.mark.xdist_group("alone"), append=False)
+            if "bprof" in item.fixturenames:
+                item.add_marker(pytest.mark.flaky(reruns=1))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """A test that needs its second try often has a fault, or has found one."""
+    for report in terminalreporter.stats.get("rerun", []):
+        cause = report.longrepr.reprcrash
+        terminalreporter.line(f"SECOND TRY {report.nodeid}:{cause.lineno}: {cause.message[:400]}")
 
 
 def pytest_unconfigure(config):

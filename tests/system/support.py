@@ -20,6 +20,7 @@ MODES = ("user", "sanitized")  # the second is root, where the tests are
 NOBODY = 65534
 PATIENCE = 120  # seconds, for what should take one
 PERF_EVENT_OPEN, BPF_CALL = (241, 280) if platform.machine() == "aarch64" else (298, 321)
+CRASHES = (99, -signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGILL)  # 99: sanitizers
 EVERY_FAULT = ("-e", "page-faults", "-c", 1)
 KNOWN_FAULTS = {"many": 300, "some": 150, "few": 50}  # of faults.c
 BUSY_WARNINGS = {"lost-samples", "small-stack-copies", "throttled", "uneven-samples"}
@@ -265,6 +266,8 @@ class Bprof:
 
     def finish(self, process, status=0, stdin=None):
         out, err = process.communicate(stdin, timeout=PATIENCE)
+        if status not in (None, process.returncode) and process.returncode in CRASHES:
+            pytest.fail(f"status {process.returncode}: {err}")  # no assertion, so no second try
         assert status is None or process.returncode == status, err
         return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
