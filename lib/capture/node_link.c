@@ -1,8 +1,10 @@
 #include "capture/node_link.h"
 
 #include "base/embed.h"
+#include "base/text.h"
 #include "capture/preload.h"
 #include "jit/launch.h"
+#include "sys/proc.h"
 #include "sys/sys.h"
 
 #include <errno.h>
@@ -51,16 +53,14 @@ static struct error *make_pipe(struct node_link *link, const char *agent)
 
 struct error *node_link_open(struct node_link *link, const char *tool, const char *argument)
 {
-	AUTO_FREE char *agent = NULL;
-
 	TRY(node_link_check());
-	TRY(preload_place("node", "cjs", node_agent, node_agent_end, &agent));
-	TRY(make_pipe(link, agent));
+	TRY(preload_place("node", "cjs", node_agent, node_agent_end, &link->agent));
+	TRY(make_pipe(link, link->agent));
 
 	AUTO_FREE char *setting = string_format("%s:%s:%s", tool, argument, link->path);
 
 	setenv("BPROF_WASM", setting, true);
-	node_require(agent);
+	node_require(link->agent);
 	return NULL;
 }
 
@@ -163,6 +163,24 @@ void node_link_read(struct node_link *link, struct profile *profile, uint64_t un
 		link->taken = link->unread.count;
 }
 
+void node_link_observe(const struct node_link *link, struct profile *profile,
+		       const struct record *record)
+{
+	AUTO_BUFFER buffer environment = { 0 };
+
+	if (!link->path || record->type != PERF_RECORD_COMM || !record->comm.by_exec ||
+	    runtime_named(record->comm.name) != RUNTIME_NODE ||
+	    !proc_read(&environment, "/proc/%u/environ", record->pid) || !environment.count)
+		return;
+	if (!words_mention(&environment, path_base(link->agent)) ||
+	    !words_mention(&environment, link->path))
+		profile_warn(profile, "wasm-unseen",
+			     "add to NODE_OPTIONS instead of replacing it, as in "
+			     "NODE_OPTIONS=\"$NODE_OPTIONS --flag\", and let BPROF_WASM through",
+			     "a Node was started without bprof's settings in its environment, so "
+			     "any WebAssembly in it runs unprofiled");
+}
+
 uint64_t node_link_patience(const struct node_link *link, uint64_t now)
 {
 	return link->heard && now < link->heard + SECOND / 4 ? 5 * MILLISECOND : UINT64_MAX;
@@ -194,5 +212,6 @@ void node_link_close(struct node_link *link)
 	map_free(&link->pending);
 	vec_free(&link->unread);
 	free(link->path);
+	free(link->agent);
 	*link = (struct node_link){ 0 };
 }

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "profile/profile.h"
+#include "record/record.h"
 
 /* One write to a stream. */
 struct node_message {
@@ -23,6 +24,7 @@ struct node_message {
 /* Zero-initialise. */
 struct node_link {
 	char *path; /* NULL unless it is open */
+	char *agent;
 	int pipe;
 	buffer unread;
 	size_t taken;	    /* of that */
@@ -46,6 +48,10 @@ MUST_CHECK struct error *node_link_open(struct node_link *link, const char *tool
 /* Pass on the messages up to this time, and put the warnings in the profile. Never blocks. */
 void node_link_read(struct node_link *link, struct profile *profile, uint64_t until,
 		    node_sink *sink, void *context);
+
+/* Warn if the record is the exec of a Node that will not load the agent, and that still runs. */
+void node_link_observe(const struct node_link *link, struct profile *profile,
+		       const struct record *record);
 
 /* How long it may be left alone. A writer waits while the pipe is full. */
 uint64_t node_link_patience(const struct node_link *link, uint64_t now);

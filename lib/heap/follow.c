@@ -219,6 +219,7 @@ void follow_observe(struct source *source, const struct record *record, size_t f
 	struct program *program = map_get_pointer(&heap->programs, record->pid);
 
 	(void)first;
+	node_link_observe(&heap->wasm.link, &heap->recorder->profile, record);
 	if (heap->wasm.has_taken_over) {
 		observe_wasm(heap, record);
 	} else if (record->type == PERF_RECORD_MMAP2) {

@@ -29,6 +29,7 @@ def test_every_block_is_counted_exactly(bprof, build):
     summary = " ".join(recording.text().split())
     assert "347 KiB allocated in 1,038 blocks; 225 KiB at the peak" in summary
     assert "29.7 KiB not freed, in 32 blocks" in summary and "is exact" in summary
+    assert "jitdump" not in summary
 
 
 @only("user")
@@ -71,6 +72,39 @@ def test_a_module_without_names_runs_with_a_warning(bprof, build):
     assert "runs unprofiled: it has no function names" in warning["message"]
     assert "--strip-all" in warning["fix"] and "runs unprofiled" in recording.done.stderr
     assert recording.stacks().through("node::Start").total()
+
+
+@only("user")
+def test_modules_in_vm_contexts_are_seen(bprof, build):
+    script = build.sources / "wasm_heap/contexts.mjs"
+    recording = bprof.record("--heap=1", node(), script, module(build, "blocks.c"))
+    assert recording.stacks().leaves() == {
+        name: 5 * size for name, size in BLOCKS["alloc-bytes"].items()
+    }
+    assert set(about_wasm(recording)) == {"heap-of-wasm"}
+
+
+@only("user")
+def test_nothing_is_lost_when_wasi_ends_the_process(bprof, build):
+    script = """
+    const wasi = new (require("wasi").WASI)({ version: "preview1", returnOnExit: false });
+    const bytes = require("fs").readFileSync(process.argv[1]);
+    WebAssembly.instantiate(bytes, { wasi_snapshot_preview1: wasi.wasiImport })
+      .then(({ instance }) => wasi.start(instance));
+    """
+    wasm = module(build, "exits.c", "-mexec-model=command")
+    command = node(), "--experimental-wasi-unstable-preview1", "-e", script, wasm
+    recording = bprof.record("--heap=1", *command, status=3)
+    assert recording.stacks().leaves()["leak"] == 10_000
+    assert set(about_wasm(recording)) == {"heap-of-wasm"}
+
+
+@only("user")
+def test_a_node_that_lost_its_options_is_told_of(bprof):
+    script = 'NODE_OPTIONS=--no-warnings "$1" -e "process.stdin.resume()"'
+    process = bprof.start_recording("--heap", "sh", "-c", script, "sh", node())
+    wait_until(lambda: "wasm-unseen" in Recording(bprof).warnings())
+    assert "add to NODE_OPTIONS" in bprof.finish(process, stdin="").stderr
 
 
 @only("user")

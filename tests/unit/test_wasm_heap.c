@@ -87,11 +87,26 @@ TEST(a_damaged_log_leaves_a_sound_profile)
 	}
 }
 
+TEST(starting_again_leaves_no_native_size)
+{
+	AUTO(profile_free) struct profile profile = { 0 };
+	AUTO(ledger_free) struct ledger ledger = { .profile = &profile, .interval = 1 };
+	AUTO(map_free) struct map blocks = { 0 };
+
+	profile_init(&profile);
+	ledger_allocate(&ledger, &blocks, 8, 1000, (struct owner){ 0 });
+	ledger_advance(&ledger, SECOND);
+	assert_int_equal(profile.heap_sizes.count, 1);
+	ledger_start_again(&ledger, 1, (const char *const[]){ "bytes", "blocks" });
+	assert_int_equal(profile.heap_sizes.items->bytes, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(allocators_are_known_by_all_their_names),
 		cmocka_unit_test(a_damaged_log_leaves_a_sound_profile),
+		cmocka_unit_test(starting_again_leaves_no_native_size),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,6 +18,19 @@ function isCalledByNode(callee) {
   return callersOf(callee, 1)?.[0]?.getFileName()?.startsWith("node:internal/deps/") ?? false;
 }
 
+/**
+ * A new global would show in the object that a context was made from.
+ * @param {typeof WebAssembly} engine @param {typeof WebAssembly} standIn
+ */
+function replaceMembers(engine, standIn) {
+  for (const [key, member] of Object.entries(Object.getOwnPropertyDescriptors(standIn))) {
+    Reflect.defineProperty(engine, key, member);
+  }
+  for (const type of [standIn.Module, standIn.Instance]) {
+    Reflect.defineProperty(type.prototype, "constructor", { value: type });
+  }
+}
+
 function startAgent() {
   const [, name, argument, pipe] = /^(\w+):([^:]*):(.+)$/s.exec(process.env.BPROF_WASM ?? "") ?? [];
   if (!AGENT_TOOLS[name]) return;
@@ -27,15 +40,14 @@ function startAgent() {
   /** @param {import("../src/intercept.js").Warning} warning */
   const warn = ({ code, message, fix }) => channel.warn(code, message, fix);
 
-  globalThis.WebAssembly = intercept(WebAssembly, tool, warn, isCalledByNode);
-
-  // In place, since a new global would show in the object that the context was made from.
-  watchContexts((engine) => {
+  /** @param {typeof WebAssembly} engine */
+  function follow(engine) {
     if (isStandIn(engine)) return;
+    replaceMembers(engine, intercept(engine, tool, warn, isCalledByNode));
+  }
 
-    const members = Object.getOwnPropertyDescriptors(intercept(engine, tool, warn));
-    for (const [key, it] of Object.entries(members)) Reflect.defineProperty(engine, key, it);
-  });
+  follow(WebAssembly);
+  watchContexts(follow);
 }
 
 // With --jitless there is none.

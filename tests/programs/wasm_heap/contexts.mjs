@@ -17,6 +17,7 @@ const instances = [
 ];
 for (const { exports } of instances) exports.everything(1000);
 
+assert.equal(instances[2].constructor, WebAssembly.Instance);
 assert.deepEqual(Reflect.ownKeys(sandbox), ["bytes", "imports"]);
 assert.equal(runInNewContext("WebAssembly", { WebAssembly: null }), null);
 assert.throws(() => new Script("").runInContext({}), /vm\.Context/);
