@@ -238,6 +238,7 @@ def test_the_program_waits_for_a_stopped_recorder(bprof, build):
 def test_the_program_outlives_the_recorder(bprof, build):
     recorder, _ = start_on_cue(bprof, build, "--heap=1")
     wait_until(lambda: "alloc-bytes" in totals(Recording(bprof)))
+    wait_until(lambda: "█" in Recording(bprof).text())  # the size over time
     recorder.kill()
     recorder.wait()
     cue(recorder)
