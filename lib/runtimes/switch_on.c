@@ -37,11 +37,19 @@ static void collect_words(char *const *command, buffer *words)
 
 static bool switch_on_node(const buffer *words)
 {
-	/* Without a compiler, V8 may refuse to give interpreted functions code of their own. */
-	if (runtimes_asked_for_map(words) & BIT(RUNTIME_NODE) ||
-	    words_mention(words, NODE_MAP_OPTION) || words_mention(words, "--perf-prof") ||
-	    words_mention(words, "--perf_prof") || words_mention(words, "--jitless"))
+	/*
+	 * Without a compiler, V8 may refuse to give interpreted functions code of their own; and a
+	 * snapshot loads only with the options that it was built with.
+	 */
+	static const char *const obstacles[] = { NODE_MAP_OPTION,   "--perf-prof",
+						 "--perf_prof",	    "--jitless",
+						 "--snapshot-blob", "--build-snapshot" };
+
+	if (runtimes_asked_for_map(words) & BIT(RUNTIME_NODE))
 		return false;
+	for (size_t i = 0; i < COUNT_OF(obstacles); i++)
+		if (words_mention(words, obstacles[i]))
+			return false;
 	environment_append("NODE_OPTIONS", NODE_MAP_OPTION " --interpreted-frames-native-stack");
 	return true;
 }
