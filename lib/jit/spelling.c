@@ -167,6 +167,17 @@ static bool read_wasmtime(const char *text, struct spelling *out)
 	return true;
 }
 
+/* The class of a lambda has its address in its name, and that differs from run to run. */
+static char *drop_addresses(char *name)
+{
+	for (char *slash; (slash = strstr(name, "/0x"));) {
+		const char *rest = slash + 3 + strspn(slash + 3, DIGITS "abcdef");
+
+		memmove(slash, rest, strlen(rest) + 1);
+	}
+	return name;
+}
+
 /* "long org.example.Class.method(int, long)" */
 static bool read_java(const char *text, struct spelling *out)
 {
@@ -176,8 +187,8 @@ static bool read_java(const char *text, struct spelling *out)
 	    memchr(space + 1, ' ', open - space - 1) || !memchr(space, '.', open - space))
 		return false;
 	out->language = LANGUAGE_JAVA;
-	out->name = copy_between(space + 1, open);
-	out->full_name = string_copy(text);
+	out->name = drop_addresses(copy_between(space + 1, open));
+	out->full_name = drop_addresses(string_copy(text));
 	return true;
 }
 
