@@ -3,27 +3,30 @@
 
 #include "base/text.h"
 
-struct survey {
-	u64_vec busy;	  /* the offsets of the units that hold a query */
-	u64_vec idle;	  /* and of those that have code, and hold none */
-	bool *is_covered; /* by query */
-};
-
-static void survey_free(struct survey *survey)
+/* Give the unit those queries in a range that no other has. Returns how many they are. */
+static size_t claim_range(struct lookup *lookup, uint64_t unit, struct code_range range)
 {
-	vec_free(&survey->busy);
-	vec_free(&survey->idle);
-	free(survey->is_covered);
+	size_t taken = 0;
+
+	if (is_discarded(lookup, range.start))
+		return 0;
+	each_query_in(query, lookup->queries, range.start, range.end)
+	{
+		taken += !query->unit;
+		query->unit = query->unit ?: unit + 1;
+	}
+	return taken;
 }
 
-static void survey_units(struct survey *survey, const struct lookup *lookup, struct cursor table)
+/* `listed` gets the offsets of the units that the table knows code of, sorted. */
+static void ask_table(struct lookup *lookup, struct cursor table, u64_vec *listed)
 {
 	while (table.left) {
 		struct cursor set = cursor_slice(&table, cursor_u32(&table));
 		uint16_t version = cursor_u16(&set);
 		uint64_t unit = cursor_u32(&set);
 		uint16_t sizes = cursor_u16(&set); /* of an address and of a segment */
-		bool has_query = false, has_code = false;
+		bool has_code = false;
 
 		cursor_u32(&set);
 		if (set.failed || version != 2 || sizes != sizeof(uint64_t))
@@ -32,16 +35,12 @@ static void survey_units(struct survey *survey, const struct lookup *lookup, str
 			uint64_t start = cursor_u64(&set), size = cursor_u64(&set);
 
 			has_code |= size > 0;
-			if (!is_discarded(lookup, start))
-				each_query_in(query, lookup->queries, start, start + size)
-					survey->is_covered[query - lookup->queries->items] =
-					has_query = true;
+			claim_range(lookup, unit, (struct code_range){ start, start + size });
 		}
 		if (has_code)
-			vec_push(has_query ? &survey->busy : &survey->idle, unit);
+			vec_push(listed, unit);
 	}
-	vec_sort_by_key(&survey->busy);
-	vec_sort_by_key(&survey->idle);
+	vec_sort_by_key(listed);
 }
 
 static bool is_in_section(const struct object *object, const char *name, uint64_t address)
@@ -72,60 +71,56 @@ static bool is_linkers_code(struct object *object, uint64_t address)
 }
 
 /* The table leaves out what clang compiled, and does not say so. */
-static bool is_complete(const struct survey *survey, const struct lookup *lookup)
+static bool is_complete(const struct lookup *lookup)
 {
 	vec_each(query, lookup->queries)
-		if (!survey->is_covered[query - lookup->queries->items] &&
-		    !is_linkers_code(lookup->object, query->address))
+		if (!query->unit && !is_linkers_code(lookup->object, query->address))
 			return false;
-	return survey->busy.count || survey->idle.count;
+	return true;
 }
 
-/* An offset that no busy unit reaches beyond. */
-static uint64_t reach(const struct survey *survey)
+/* An offset that no unit with a query reaches beyond; 0 if there is no such unit. */
+static uint64_t reach(const struct lookup *lookup, const u64_vec *listed)
 {
-	size_t next =
-		survey->busy.count ? vec_count_up_to(&survey->idle, *vec_last(&survey->busy)) : 0;
+	uint64_t last = 0;
 
-	return next < survey->idle.count ? survey->idle.items[next] : WHOLE_SECTION;
+	vec_each(query, lookup->queries)
+		last = MAX(last, query->unit);
+	if (!last)
+		return 0;
+
+	size_t next = vec_count_up_to(listed, last - 1);
+
+	return next < listed->count ? listed->items[next] : WHOLE_SECTION;
 }
 
 /* Returns how many queries the unit has taken. */
-static size_t claim_queries(struct lookup *lookup, uint64_t offset)
+static size_t ask_root(struct lookup *lookup, uint64_t offset)
 {
 	AUTO_PTR(unit_close) struct unit *unit = unit_open(&lookup->file, offset);
 	AUTO_VEC range_vec ranges = { 0 };
-	struct claim claim = { .unit = offset };
+	size_t taken = 0;
 
 	if (unit)
 		entry_add_ranges(&unit->root, &ranges);
 	else
 		lookup->problems |= LOOKUP_DAMAGED;
-	vec_each(range, &ranges) {
-		each_query_in(query, lookup->queries, range->start, range->end)
-		{
-			if (is_discarded(lookup, range->start))
-				break;
-			if (query->unit)
-				continue;
-			query->unit = offset + 1;
-			vec_push(&claim.queries, query - lookup->queries->items);
-		}
-	}
-	if (claim.queries.count)
-		vec_push(&lookup->claims, claim);
-	return claim.queries.count;
+	vec_each(range, &ranges)
+		taken += claim_range(lookup, offset, *range);
+	return taken;
 }
 
-static void ask_every_unit(struct lookup *lookup, const u64_vec *idle)
+static void ask_unlisted_units(struct lookup *lookup, const u64_vec *listed)
 {
-	size_t unclaimed = lookup->queries->count;
+	size_t unclaimed = 0;
 
+	vec_each(query, lookup->queries)
+		unclaimed += !query->unit;
 	for (uint64_t offset = 0; unclaimed && offset < lookup->file.entries->size;) {
-		size_t before = vec_count_up_to(idle, offset);
+		size_t before = vec_count_up_to(listed, offset);
 
-		if (!before || idle->items[before - 1] != offset)
-			unclaimed -= claim_queries(lookup, offset);
+		if (!before || listed->items[before - 1] != offset)
+			unclaimed -= ask_root(lookup, offset);
 		if (!(offset = unit_end(&lookup->file, offset))) {
 			lookup->problems |= LOOKUP_DAMAGED;
 			return;
@@ -133,23 +128,39 @@ static void ask_every_unit(struct lookup *lookup, const u64_vec *idle)
 	}
 }
 
+static void gather_claims(struct lookup *lookup)
+{
+	AUTO(map_free) struct map numbers = { 0 };
+
+	vec_each(query, lookup->queries) {
+		if (!query->unit)
+			continue;
+		if (!map_get(&numbers, query->unit)) {
+			vec_push(&lookup->claims, { .unit = query->unit - 1 });
+			map_set(&numbers, query->unit, lookup->claims.count);
+		}
+		vec_push(&lookup->claims.items[map_get(&numbers, query->unit) - 1].queries,
+			 query - lookup->queries->items);
+	}
+	vec_sort_by_key(&lookup->claims);
+}
+
 void claims_find(struct lookup *lookup, struct object *holder)
 {
-	AUTO(survey_free)
-	struct survey survey = { .is_covered = NEW_ARRAY(bool, lookup->queries->count) };
+	AUTO_VEC u64_vec listed = { 0 };
 
-	survey_units(&survey, lookup,
-		     debug_section_read(object_debug_section(holder, "aranges"), WHOLE_SECTION));
+	ask_table(lookup,
+		  debug_section_read(object_debug_section(holder, "aranges"), WHOLE_SECTION),
+		  &listed);
 
-	bool knows_all = is_complete(&survey, lookup);
+	bool knows_all = listed.count && is_complete(lookup);
+	uint64_t needed = knows_all ? reach(lookup, &listed) : WHOLE_SECTION;
 
-	if (knows_all && !survey.busy.count)
+	if (!needed)
 		return;
-	object_unpack_debug_info(holder, knows_all ? reach(&survey) : WHOLE_SECTION);
+	object_unpack_debug_info(holder, needed);
 	debug_file_open(&lookup->file, holder, "");
 	if (!knows_all)
-		ask_every_unit(lookup, &survey.idle);
-	else
-		vec_each(offset, &survey.busy)
-			claim_queries(lookup, *offset);
+		ask_unlisted_units(lookup, &listed);
+	gather_claims(lookup);
 }

@@ -132,6 +132,16 @@ static const char *name_of(struct reader *reader, struct entry entry)
 	return arena_string(reader->arena, buffer_string(&qualified));
 }
 
+/* For a function without a name: whether it has one, or a link to one, that leads nowhere. */
+static bool has_lost_name(struct reader *reader, struct entry origin)
+{
+	struct entry last = follow(reader, origin, true);
+
+	return inherited(reader, origin, DW_AT_name).form ||
+	       entry_attribute(&last, DW_AT_abstract_origin).form ||
+	       entry_attribute(&last, DW_AT_specification).form;
+}
+
 const struct source_function *functions_describe(struct reader *reader, const struct entry *entry)
 {
 	struct entry origin = follow(reader, *entry, false);
@@ -142,6 +152,10 @@ const struct source_function *functions_describe(struct reader *reader, const st
 		return function;
 	function = arena_alloc(reader->arena, sizeof(*function));
 	function->name = name_of(reader, origin);
+
+	/* gcc loses the names with -flto -gsplit-dwarf. */
+	if (!function->name && !entry->unit->file->skeleton && has_lost_name(reader, origin))
+		reader->lookup->problems |= LOOKUP_DAMAGED;
 	function->file = lines_file(reader, inherited(reader, origin, DW_AT_decl_file));
 	function->line = inherited(reader, origin, DW_AT_decl_line).number;
 	map_set_pointer(&reader->functions, (uintptr_t)origin.values, function);

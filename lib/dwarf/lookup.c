@@ -44,8 +44,10 @@ static void answer_split_unit(struct reader *reader, const id_vec *queries)
 static void answer_unit(struct reader *reader, const struct claim *claim)
 {
 	reader->unit = unit_cache_get(&reader->units, &reader->lookup->file, claim->unit);
-	if (!reader->unit)
+	if (!reader->unit) {
+		reader->lookup->problems |= LOOKUP_DAMAGED;
 		return;
+	}
 	lines_answer(reader);
 	if (reader->unit->split_id)
 		answer_split_unit(reader, &claim->queries);
@@ -92,7 +94,7 @@ unsigned source_lookup(struct object *object, query_vec *queries, struct arena *
 
 	struct object *supplement = object_supplement(object, holder);
 
-	if (!supplement && elf_section(holder->elf, ".gnu_debugaltlink", NULL))
+	if (!supplement && object_needs_supplement(holder))
 		return LOOKUP_PART_MISSING;
 	if (queries->count)
 		claims_find(&lookup, holder);

@@ -25,7 +25,7 @@ static const struct source_scope *new_scope(struct reader *reader, const struct 
 	*scope = (struct source_scope){ .function = functions_describe(reader, entry),
 					.caller = caller };
 
-	/* gcc loses the names with -flto -gsplit-dwarf. Such a call counts as its caller's code. */
+	/* A call without a name counts as its caller's code. */
 	if (caller && !scope->function->name)
 		return caller;
 	if (caller) {

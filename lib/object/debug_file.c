@@ -32,6 +32,40 @@ struct object *object_open_related(struct object *object, const char *format, ..
 	return found;
 }
 
+struct supplement_link {
+	const char *name;
+	struct cursor id;
+};
+
+/* GNU's link has a build id. That of DWARF 5 has a checksum, which the supplement repeats. */
+static struct supplement_link supplement_link(struct object *object)
+{
+	enum { LONGEST_ID = 64, VERSION_AND_ROLE = 3 };
+	struct cursor in = object_section_bytes(object, ".gnu_debugaltlink");
+	bool is_standard = !in.left;
+
+	if (is_standard) {
+		in = debug_section_read(object_debug_section(object, "sup"), WHOLE_SECTION);
+		cursor_take(&in, VERSION_AND_ROLE);
+	}
+
+	const char *name = cursor_string(&in);
+	uint64_t size = is_standard ? cursor_varint(&in) : in.left;
+
+	return (struct supplement_link){ name, cursor_slice(&in, MIN(size, LONGEST_ID)) };
+}
+
+static bool has_id(struct object *file, const char *id)
+{
+	if (!strcmp(id, file->build_id))
+		return true;
+
+	struct supplement_link link = supplement_link(file);
+	AUTO_FREE char *checksum = build_id_text(link.id);
+
+	return !*link.name && !strcmp(id, checksum);
+}
+
 /* What tells the right file from another build's. */
 struct wanted {
 	struct object *object;
@@ -44,7 +78,7 @@ static bool accept(struct wanted *wanted, struct object *file)
 {
 	if (file && file->file.inode != wanted->object->file.inode &&
 	    (*wanted->build_id
-		     ? !strcmp(wanted->build_id, file->build_id)
+		     ? has_id(file, wanted->build_id)
 		     : libdeflate_crc32(0, file->file.bytes, file->file.size) == wanted->checksum))
 		wanted->found = file;
 	else
@@ -127,14 +161,18 @@ void object_download_companion(struct object *object)
 	}
 }
 
+bool object_needs_supplement(struct object *holder)
+{
+	return supplement_link(holder).id.left;
+}
+
 struct object *object_supplement(struct object *object, struct object *holder)
 {
-	struct cursor link = object_section_bytes(holder, ".gnu_debugaltlink");
-	const char *name = cursor_string(&link);
-	AUTO_FREE char *build_id = build_id_text(cursor_slice(&link, MIN(link.left, 64)));
+	struct supplement_link link = supplement_link(holder);
+	AUTO_FREE char *build_id = build_id_text(link.id);
 	struct wanted wanted = { object, .build_id = build_id };
 
 	if (!holder->supplement && *build_id)
-		holder->supplement = search(&wanted, holder, name) ?: download(&wanted);
+		holder->supplement = search(&wanted, holder, link.name) ?: download(&wanted);
 	return holder->supplement;
 }

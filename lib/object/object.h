@@ -156,6 +156,7 @@ void object_download_companion(struct object *object);
 
 /* debug_file.c: the dwz file that `holder`, the object or its companion, shares; or NULL. */
 struct object *object_supplement(struct object *object, struct object *holder);
+bool object_needs_supplement(struct object *holder);
 
 /* debug_file.c: open a file on the object's behalf, if its owner can be trusted; or NULL. */
 struct object *object_open_related(struct object *object, const char *path_format, ...) PRINTF(2);
