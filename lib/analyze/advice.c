@@ -86,30 +86,44 @@ static void charge_flaws(const struct view *view, uint32_t frame, uint64_t value
 		costs[FLAW_NO_DEBUG_INFO] += value;
 }
 
+/* By frame, to be freed: the value of the stacks in which it is the user's innermost. */
+static uint64_t *weigh_own_frames(const struct view *view, const bool *is_system)
+{
+	const struct profile *profile = view->profile;
+	AUTO_FREE bool *is_own = NEW_ARRAY(bool, profile->frames.count);
+	AUTO_FREE uint32_t *own_frame = NEW_ARRAY(uint32_t, profile->stacks.count);
+	uint64_t *values = NEW_ARRAY(uint64_t, profile->frames.count);
+
+	for (size_t id = 0; id < profile->frame_locations.count; id++)
+		is_own[id] = !is_system[profile->frames.items[id].module] &&
+			     !is_bare_rust_library(view, id);
+	for (size_t id = 1; id < profile->stacks.count; id++) {
+		struct stack stack = profile->stacks.items[id];
+
+		own_frame[id] = is_own[stack.frame] ? stack.frame : own_frame[stack.parent];
+		values[own_frame[id]] += view->by_stack.items[id].value;
+	}
+	return values;
+}
+
 /* The user's binary answers for the libraries that it calls, too. */
 static void weigh_flaws(const struct view *view, flaw_costs *by_module)
 {
 	const struct profile *profile = view->profile;
-	AUTO_FREE uint32_t *own_frame = NEW_ARRAY(uint32_t, profile->stacks.count);
 	AUTO_FREE bool *is_system = find_system_modules(profile);
+	AUTO_FREE uint64_t *as_own = weigh_own_frames(view, is_system);
+	AUTO_FREE struct weight *self = view_by_frame(view);
 
-	for (size_t id = 1; id < profile->stacks.count; id++) {
-		struct stack stack = profile->stacks.items[id];
-		uint32_t module = profile->frames.items[stack.frame].module;
-		uint64_t value = view->by_stack.items[id].value;
+	for (size_t id = 1; id < profile->frame_locations.count; id++) {
+		uint32_t module = profile->frames.items[id].module;
 
-		own_frame[id] = is_system[module] || is_bare_rust_library(view, stack.frame)
-					? own_frame[stack.parent]
-					: stack.frame;
-		if (value && own_frame[id])
-			charge_flaws(view, own_frame[id], value,
-				     by_module[profile->frames.items[own_frame[id]].module]);
+		if (as_own[id])
+			charge_flaws(view, id, as_own[id], by_module[module]);
 		if (is_system[module] &&
 		    (profile->modules.items[module].traits & MODULE_STRIPPED) &&
 		    profile->modules.items[module].kind == MODULE_FILE &&
-		    (view_function(view, view_location(view, stack.frame))->traits &
-		     FUNCTION_UNNAMED))
-			by_module[module][FLAW_SYSTEM_STRIPPED] += value;
+		    (view_function(view, view_location(view, id))->traits & FUNCTION_UNNAMED))
+			by_module[module][FLAW_SYSTEM_STRIPPED] += self[id].value;
 	}
 }
 

@@ -23,22 +23,31 @@ static void count_stacks(const struct view *view, struct quality *quality)
 	for (size_t id = 1; id < profile->stacks.count; id++) {
 		struct stack stack = profile->stacks.items[id];
 		struct weight weight = view->by_stack.items[id];
-		enum frame_mark mark = profile->frames.items[stack.frame].mark;
 
-		is_cut[id] = mark == MARK_CUT || is_cut[stack.parent];
+		is_cut[id] =
+			profile->frames.items[stack.frame].mark == MARK_CUT || is_cut[stack.parent];
 		*(is_cut[id] ? &quality->cut : &quality->complete) += weight.samples;
-		if (is_guessed[profile_code_stack(profile, id)])
+		if (profile->guesses.count && is_guessed[profile_code_stack(profile, id)])
 			quality->guessed += weight.samples;
-		if (mark == MARK_UNSEEN_KERNEL)
-			quality->unseen_kernel += weight.value;
-		if (view_function(view, view_location(view, stack.frame))->traits &
-		    FUNCTION_UNNAMED)
-			quality->unnamed += weight.samples;
-		if (profile->modules.items[profile->frames.items[stack.frame].module].kind ==
-			    MODULE_ANONYMOUS &&
-		    view_function(view, view_location(view, stack.frame))->traits &
-			    FUNCTION_UNNAMED)
-			quality->generated += weight.samples;
+	}
+}
+
+static void count_frames(const struct view *view, struct quality *quality)
+{
+	const struct profile *profile = view->profile;
+	AUTO_FREE struct weight *weights = view_by_frame(view);
+
+	for (size_t id = 0; id < profile->frames.count; id++) {
+		struct frame frame = profile->frames.items[id];
+
+		if (frame.mark == MARK_UNSEEN_KERNEL)
+			quality->unseen_kernel += weights[id].value;
+		if (!weights[id].samples ||
+		    !(view_function(view, view_location(view, id))->traits & FUNCTION_UNNAMED))
+			continue;
+		quality->unnamed += weights[id].samples;
+		if (profile->modules.items[frame.module].kind == MODULE_ANONYMOUS)
+			quality->generated += weights[id].samples;
 	}
 }
 
@@ -60,6 +69,7 @@ struct quality assess_quality(const struct view *view)
 	bool counts_samples = !(run->traits & RUN_UNTIMED) || (metric->traits & METRIC_CPU_TIME);
 
 	count_stacks(view, &quality);
+	count_frames(view, &quality);
 
 	/* The binomial interval at its widest, which is for a share of one half. */
 	if (view->total.samples && counts_samples &&

@@ -83,6 +83,16 @@ const struct location *view_location(const struct view *view, uint32_t frame)
 	return location;
 }
 
+struct weight *view_by_frame(const struct view *view)
+{
+	const struct profile *profile = view->profile;
+	struct weight *weights = NEW_ARRAY(struct weight, profile->frames.count);
+
+	for (size_t id = 1; id < profile->stacks.count; id++)
+		weight_add(&weights[profile->stacks.items[id].frame], view->by_stack.items[id]);
+	return weights;
+}
+
 struct weight metric_total(const struct profile *profile, uint32_t metric)
 {
 	struct weight total = { 0 };

@@ -42,6 +42,9 @@ MUST_CHECK struct error *view_open(struct view *view, const struct profile *prof
 				   const struct view_options *options);
 void view_free(struct view *view);
 
+/* The weights by innermost frame, to be freed. */
+struct weight *view_by_frame(const struct view *view);
+
 static inline const struct metric *view_metric(const struct view *view)
 {
 	return &view->profile->metrics.items[view->metric];

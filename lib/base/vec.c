@@ -10,6 +10,11 @@ void any_vec_grow(struct any_vec *vec, size_t capacity, size_t item_size)
 
 void any_vec_resize(struct any_vec *vec, size_t count, size_t item_size)
 {
+	/* A large new block is zero already. */
+	if (!vec->items && count) {
+		vec->items = memory_new(count, item_size);
+		vec->count = vec->capacity = count;
+	}
 	if (count > vec->capacity)
 		any_vec_grow(vec, count, item_size);
 	if (count > vec->count)
