@@ -77,7 +77,7 @@ const struct table_format table_formats[TABLE_COUNT] = {
 			     NUMBER(branch, taken), NUMBER(branch, mispredicted) },
 	},
 	[TABLE_HEAP_SIZES] = {
-		TAG('H', 'E', 'A', 'P'), ROWS(heap_sizes),
+		TAG('H', 'E', 'A', 'P'), ROWS(heap_sizes), .rows_change = true,
 		.columns = { NUMBER(heap_size, time), NUMBER(heap_size, bytes) },
 	},
 	[TABLE_COUNTERS] = {
