@@ -5,6 +5,7 @@
 #include "jit/launch.h"
 #include "runtimes/way.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -103,16 +104,16 @@ static long java_version(const char *program)
 }
 
 /* On the command line, because a JVM announces on standard error what it finds in a variable. */
-static bool switch_on_java(struct runtimes *runtimes, struct capture_options *options,
+static bool switch_on_java(struct runtimes *runtimes, struct capture_options *options, size_t at,
 			   const buffer *words)
 {
 	static char *const flags[] = { "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
 				       "-XX:+PreserveFramePointer", NULL };
 
 	if (words_mention(words, "DumpPerfMapAtExit") ||
-	    java_version(options->command[0]) < FIRST_JAVA_WITH_MAP)
+	    java_version(options->command[at]) < FIRST_JAVA_WITH_MAP)
 		return false;
-	insert(runtimes, options, 1, flags);
+	insert(runtimes, options, at + 1, flags);
 	return true;
 }
 
@@ -144,18 +145,41 @@ static bool wasmer_has_profiler(char *program)
 }
 
 /* "wasmer run FILE", or just "wasmer FILE". */
-static bool switch_on_wasmer(struct runtimes *runtimes, struct capture_options *options,
+static bool switch_on_wasmer(struct runtimes *runtimes, struct capture_options *options, size_t at,
 			     const buffer *words)
 {
 	static char *const flags[] = { "run", "--profiler", "perfmap", NULL };
-	const char *first = options->command[1] ?: "";
+	const char *first = options->command[at + 1] ?: "";
 	bool says_run = !strcmp(first, "run");
 
 	if ((!says_run && !ends_with(first, ".wasm") && !ends_with(first, ".wat")) ||
-	    words_mention(words, "--profiler") || !wasmer_has_profiler(options->command[0]))
+	    words_mention(words, "--profiler") || !wasmer_has_profiler(options->command[at]))
 		return false;
-	insert(runtimes, options, 1 + says_run, flags + says_run);
+	insert(runtimes, options, at + 1 + says_run, flags + says_run);
 	return true;
+}
+
+/* Where the program stands in a command such as "taskset -c 0 java App". If in doubt, 0. */
+static size_t skip_wrappers(char *const *command)
+{
+	static const char *const wrappers[] = { "chrt",	   "env",  "nice",    "numactl",
+						"taskset", "time", "timeout", NULL };
+
+	for (size_t at = 0; command[at] && !starts_with(command[at], "PATH="); at++) {
+		const char *word = command[at];
+
+		if (equals_any(path_base(word), wrappers))
+			continue;
+
+		/* Anything but a wrapper's option, number or variable ends the search. */
+		if (!at || !(*word == '-' || isdigit((uint8_t)*word) || strchr(word, '=')))
+			return at;
+
+		/* With these, env would look for the program elsewhere. */
+		if (starts_with_any(word, (const char *const[]){ "-i", "-C", "-S", NULL }))
+			break;
+	}
+	return 0;
 }
 
 void runtimes_switch_on(struct runtimes *runtimes, struct capture_options *options)
@@ -169,14 +193,15 @@ void runtimes_switch_on(struct runtimes *runtimes, struct capture_options *optio
 		return;
 	collect_words(options->command, &words);
 
-	enum runtime launched = runtime_named(options->command[0]);
+	size_t at = skip_wrappers(options->command);
+	enum runtime launched = runtime_named(options->command[at]);
 
 	/* Any command may start these two, or have them built in. */
 	if (switch_on_node(&words))
 		runtimes->switched |= BIT(RUNTIME_NODE);
 	if (switch_on_python(&words))
 		runtimes->switched |= BIT(RUNTIME_PYTHON);
-	if ((launched == RUNTIME_JAVA && switch_on_java(runtimes, options, &words)) ||
-	    (launched == RUNTIME_WASMER && switch_on_wasmer(runtimes, options, &words)))
+	if ((launched == RUNTIME_JAVA && switch_on_java(runtimes, options, at, &words)) ||
+	    (launched == RUNTIME_WASMER && switch_on_wasmer(runtimes, options, at, &words)))
 		runtimes->switched |= BIT(launched);
 }

@@ -99,6 +99,9 @@ def test_no_jit_names(bprof):
     assert not re.search("NODE|PYTHON", bprof.record(NOTE, "env").done.stdout)
     assert re.search("NODE", bprof.record("env").done.stdout)
 
+    # A snapshot would not load with other options than it was built with.
+    assert "NODE" not in bprof.record("sh", "-c", "env", "--snapshot-blob").done.stdout
+
 
 @only("user")
 @pytest.mark.parametrize("way", ["command", "script"])
@@ -215,7 +218,7 @@ def test_java(bprof, sources):
     if int(re.search(r"\d+", shell(java, "--version"))[0]) < 17:
         pytest.skip("needs Java 17")
     shell("javac", "-J-XX:TieredStopAtLevel=1", "Fib.java", cwd=sources)
-    recording = bprof.record(java, "-cp", sources, "Fib")
+    recording = bprof.record("nice", "-n", 0, "env", "A=b", java, "-cp", sources, "Fib")
     assert NOTE in recording.done.stderr and not take_map(recording.done.stdout)
     assert all(re.match("bprof|warning|    ", line) for line in recording.done.stderr.splitlines())
     stacks = recording.stacks()

@@ -27,6 +27,7 @@ TEST(spellings_lose_their_tiers)
 		{ "py::A.run:/x/c:d.py", "A.run", "/x/c:d.py", 0 },
 		{ "py::<module>:/x/app.py", "<module app.py>", "/x/app.py", 0 },
 		{ "long a.B.fib(int, long)", "a.B.fib", NULL, 0 },
+		{ "void B$$Lambda$1/0x00007f80e8000a08.run()", "B$$Lambda$1.run", NULL, 0 },
 		{ "two words (and more)", "two words (and more)", NULL, 0 },
 	};
 
