@@ -26,6 +26,8 @@ new WebAssembly.Instance(module, imports).exports.fib(40);
 """
 PYTHON = "def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\nfib(35)"
 
+Variants = dict[str, tuple[list[str], list[str]]]
+
 # The runtime, what comes before its options for a map, those options, and what comes after.
 WORKLOADS: dict[str, tuple[str, list[str], list[str], list[str]]] = {
     "JavaScript in Node": ("node", [], NODE_MAP, ["-e", JAVASCRIPT]),
@@ -45,7 +47,7 @@ def find(name: str) -> str | None:
     return str(places[0]) if places else shutil.which(name)
 
 
-def time_together(variants: dict[str, tuple[list[str], list[str]]], figures: Figures) -> None:
+def time_together(variants: Variants, figures: Figures) -> None:
     """One run's CPU time differs from the next by more than a profiler adds. So the variants, each
     a recorder and a command, take turns on one CPU, where all meet the same noise. With the same
     options in every run, the map is the user's, and stays."""
@@ -94,7 +96,7 @@ def jit(rounds: int) -> None:
             continue
         figures: Figures = defaultdict(list)
         mapping = [program, *before, *options, *after]
-        variants = {
+        variants: Variants = {
             "plain": ([], [program, *before, *after]),
             "map": ([], mapping),
             "bprof": ([BPROF, "record", "--"], mapping),
