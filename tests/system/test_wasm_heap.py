@@ -140,7 +140,7 @@ def test_a_killed_program_is_not_passed_off_as_whole(bprof, build):
 def test_the_program_outlives_the_recording(bprof, build):
     command = app(build, module(build, "blocks.c"), "everything", 10)
     process = bprof.start_recording(
-        "--heap", "sh", "-c", 'exec 3<&0; (read _ <&3; "$@") &', "sh", *command
+        "--heap", "--no-jit-names", "sh", "-c", 'exec 3<&0; (read _ <&3; "$@") &', "sh", *command
     )
     process.wait()
     assert bprof.finish(process, stdin="\n").stdout == "5\n"
