@@ -6,9 +6,11 @@
  *   allocated(address, size) -> f64   A block used up the bytes that were to pass unsampled, at
  *                                     first 0; it takes its size plus one. Returns how many are to
  *                                     pass next.
- *   may_be_sampled(i32) -> i32        Asked of the low bits of each block that is freed, so it
- *                                     should be a function of WebAssembly.
+ *   may_be_sampled(i32) -> i32        Asked of the low half of an address that is freed, if its bit
+ *                                     is set. It should be a function of WebAssembly.
  *   freed(address)                    The answer was not 0.
+ *   sampled_bits() -> i64             Asked after each `allocated` and `freed`. Has at least bit
+ *                                     (address >> WASM_HEAP_BIT_SHIFT) % 64 of each live sample.
  *
  * No flag says "inside the allocator", since a trap or a throw would leave it set. Instead the host
  * drops a sample whose stack has a second frame whose name ends in WASM_HEAP_MARK. Sampling has no
@@ -19,6 +21,7 @@
 #include "wasm/module.h"
 
 #define WASM_HEAP_MARK " [sampled]"
+#define WASM_HEAP_BIT_SHIFT 4
 
 typedef VEC(struct error *) doubt_vec;
 

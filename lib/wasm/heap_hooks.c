@@ -6,14 +6,20 @@
 
 #define F64 "\x7c"
 
-enum { OP_I64_TRUNC_F64_S = 0xb0, OP_F64_CONVERT_I32_U = 0xb8, OP_F64_CONVERT_I64_U = 0xba };
+enum {
+	OP_I64_SHR_U = 0x88,
+	OP_I64_TRUNC_F64_S = 0xb0,
+	OP_F64_CONVERT_I32_U = 0xb8,
+	OP_F64_CONVERT_I64_U = 0xba,
+};
 
 struct pass {
 	struct wasm_module *module;
 	bool is_64_bit;
-	struct map plain;			   /* by function: its copy without a hook */
-	uint32_t allocated, freed, may_be_sampled; /* imports */
-	uint32_t unsampled;			   /* a global: the bytes that may pass */
+	struct map plain; /* by function: its copy without a hook */
+	uint32_t allocated, freed, may_be_sampled, sampled_bits; /* imports */
+	uint32_t unsampled; /* a global: the bytes that may pass */
+	uint32_t bits;	    /* a global: the last answer of sampled_bits */
 
 	/* Of the function at hand. */
 	struct hook hook;
@@ -68,10 +74,33 @@ static void get_size(struct pass *pass)
 	}
 }
 
+static void refresh_bits(struct pass *pass)
+{
+	wasm_op_index(&pass->code, OP_CALL, pass->sampled_bits);
+	wasm_op_index(&pass->code, OP_GLOBAL_SET, pass->bits);
+}
+
+static void get_bit(struct pass *pass, uint32_t address)
+{
+	buffer *code = &pass->code;
+
+	wasm_op_index(code, OP_GLOBAL_GET, pass->bits);
+	get_as_i64(pass, address);
+	wasm_i64(code, WASM_HEAP_BIT_SHIFT);
+	wasm_op(code, OP_I64_SHR_U);
+	wasm_op(code, OP_I64_SHR_U); /* which takes its count modulo 64 */
+	wasm_op(code, OP_I32_WRAP_I64);
+	wasm_i32(code, 1);
+	wasm_op(code, OP_I32_AND);
+}
+
+/* Three sieves, each finer and slower than the last. */
 static void note_freed(struct pass *pass, uint32_t address)
 {
 	buffer *code = &pass->code;
 
+	get_bit(pass, address);
+	wasm_op_block(code, OP_IF, WASM_VOID);
 	get(pass, address);
 	if (pass->is_64_bit)
 		wasm_op(code, OP_I32_WRAP_I64);
@@ -79,6 +108,8 @@ static void note_freed(struct pass *pass, uint32_t address)
 	wasm_op_block(code, OP_IF, WASM_VOID);
 	get_as_f64(pass, address);
 	wasm_op_index(code, OP_CALL, pass->freed);
+	refresh_bits(pass);
+	wasm_op(code, OP_END);
 	wasm_op(code, OP_END);
 }
 
@@ -105,6 +136,7 @@ static void note_allocated(struct pass *pass, uint32_t address)
 	wasm_op_index(code, OP_CALL, pass->allocated);
 	wasm_op(code, OP_I64_TRUNC_F64_S);
 	wasm_op_index(code, OP_GLOBAL_SET, pass->unsampled);
+	refresh_bits(pass);
 	wasm_op(code, OP_END);
 }
 
@@ -252,6 +284,8 @@ void wasm_add_heap_hooks(struct wasm_module *module, const hook_vec *hooks)
 	pass.allocated = import(module, "allocated", F64 F64, F64);
 	pass.freed = import(module, "freed", F64, "");
 	pass.may_be_sampled = import(module, "may_be_sampled", WASM_I32, WASM_I32);
+	pass.sampled_bits = import(module, "sampled_bits", "", WASM_I64);
+	pass.bits = wasm_add_global(module, WASM_I64, 0);
 	pass.unsampled = wasm_add_global(module, WASM_I64, 0);
 	vec_each(hook, hooks) {
 		map_set(&pass.plain, hook->function, module->functions.count);

@@ -184,8 +184,10 @@ export function samplingImports(interval, journal, sink, noted) {
     noted();
   }
 
+  const { may_be_sampled, sampled_bits } = core().functions;
+
   abandoned.register(allocated, sampled);
-  return { allocated, freed, may_be_sampled: core().functions.may_be_sampled };
+  return { allocated, freed, may_be_sampled, sampled_bits };
 }
 
 /**
