@@ -25,19 +25,36 @@ static const struct location *own_location(const struct view *view, uint32_t fra
 	return location;
 }
 
+static int compare_places(const struct profile *profile, const struct location *a,
+			  const struct location *b)
+{
+	const struct function *functions = profile->functions.items;
+	int order = strcmp(profile_text(profile, a->file), profile_text(profile, b->file));
+
+	if (order || a->line != b->line)
+		return order ?: COMPARE(a->line, b->line);
+	return strcmp(profile_text(profile, functions[a->function].full_name),
+		      profile_text(profile, functions[b->function].full_name));
+}
+
 static int costlier_first(const void *left, const void *right, void *profile)
 {
 	const struct hot_spot *a = left, *b = right;
 
-	return COMPARE(b->self.value, a->self.value) ?:
-	       strcmp(profile_text(profile, a->location->file), profile_text(profile, b->location->file)) ?:
-	       COMPARE(a->location->line, b->location->line);
+	return COMPARE(b->self.value, a->self.value)
+		       ?: compare_places(profile, a->location, b->location);
+}
+
+uint64_t hot_spot_key(const struct location *location)
+{
+	return location->line ? key_of_pair(location->file, location->line)
+			      : key_of_pair(0, location->function);
 }
 
 static void charge(spot_vec *spots, struct map *numbers, const struct location *location,
 		   struct weight weight)
 {
-	uint64_t key = key_of_pair(location->file, location->line);
+	uint64_t key = hot_spot_key(location);
 	size_t at = map_get(numbers, key) - 1;
 
 	if (at < spots->count) {

@@ -17,5 +17,8 @@ typedef VEC(struct hot_spot) spot_vec;
  */
 void find_hot_spots(const struct view *view, spot_vec *spots);
 
-/* The first of those; its location is NULL if there are none. */
+/* What tells spots apart: the line, or for code of no one line, the function. */
+uint64_t hot_spot_key(const struct location *location);
+
+/* The costliest spot; its location is NULL if there are none. */
 struct hot_spot find_hottest_spot(const struct view *view);

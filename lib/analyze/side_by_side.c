@@ -21,11 +21,6 @@ void weigh_functions(const struct call_tree *tree, struct side_by_side *table)
 	}
 }
 
-static uint64_t key_of_spot(const struct hot_spot *spot)
-{
-	return key_of_pair(spot->location->file, spot->location->line);
-}
-
 static void weigh_spots_in(const struct view *view, uint32_t metric, const struct map *rows,
 			   struct side_by_side *table)
 {
@@ -41,7 +36,7 @@ static void weigh_spots_in(const struct view *view, uint32_t metric, const struc
 	}
 	find_hot_spots(&other, &spots);
 	vec_each(spot, &spots) {
-		uint64_t number = map_get(rows, key_of_spot(spot));
+		uint64_t number = map_get(rows, hot_spot_key(spot->location));
 
 		if (number)
 			side_by_side_row(table, number - 1)[metric] = spot->self;
@@ -54,7 +49,7 @@ void weigh_spots(const struct view *view, const spot_vec *spots, struct side_by_
 
 	begin(table, view->profile, spots->count);
 	vec_each(spot, spots)
-		map_set(&rows, key_of_spot(spot), spot - spots->items + 1);
+		map_set(&rows, hot_spot_key(spot->location), spot - spots->items + 1);
 	for (uint32_t metric = 1; spots->count && metric < table->metrics; metric++)
 		weigh_spots_in(view, metric, &rows, table);
 }
