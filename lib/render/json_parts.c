@@ -19,8 +19,9 @@ void json_place(struct json *json, const struct profile *profile, uint32_t file,
 	json_measured(json, "line", line ? line : NOT_MEASURED);
 }
 
-void json_open_metric(struct json *json, const char *key, const struct profile *profile,
-		      uint32_t id)
+/* An object with "name" and "unit", which the caller closes. */
+static void open_metric(struct json *json, const char *key, const struct profile *profile,
+			uint32_t id)
 {
 	const struct metric *metric = &profile->metrics.items[id];
 
@@ -37,11 +38,11 @@ void json_totals(struct json *json, struct weight total)
 
 static void add_metrics(struct json *json, const struct view *view)
 {
-	json_open_metric(json, "metric", view->profile, view->metric);
+	open_metric(json, "metric", view->profile, view->metric);
 	json_close(json, '}');
 	json_open(json, "metrics", '[');
 	for (uint32_t id = 1; id < view->profile->metrics.count; id++) {
-		json_open_metric(json, NULL, view->profile, id);
+		open_metric(json, NULL, view->profile, id);
 		json_totals(json, metric_total(view->profile, id));
 		json_close(json, '}');
 	}

@@ -13,10 +13,6 @@ void json_place(struct json *json, const struct profile *profile, uint32_t file,
 /* "samples" and "total". */
 void json_totals(struct json *json, struct weight total);
 
-/* An object with "name" and "unit", which the caller closes. */
-void json_open_metric(struct json *json, const char *key, const struct profile *profile,
-		      uint32_t id);
-
 /* The outermost object, with "schema", the metrics, their totals and "filter". */
 void json_open_report(struct json *json, const struct view *view);
 
