@@ -2,8 +2,9 @@
  * Where things happen, by folder under lib/:
  *
  * record:   capture (launch, attach, loop), event (rings), probe (BPF), record (decode), task
- *           (maps), ingest and unwind (stacks), symbol and dwarf (names), store (write); beside the
- *           samples, wall, calls and heap
+ *           (maps), ingest and unwind (stacks), object, symbol and dwarf (names), runtimes and jit
+ *           (names of code made at run time), store (write); beside the samples, wall, calls, heap
+ *           and fuel, with preload (what runs inside the program)
  * run:      record, report, and results (the folder)
  * report:   load, with store or import (read), analyze (filter, aggregate), render (print)
  * annotate: load, analyze, annotate (source and machine code)
@@ -13,7 +14,10 @@
  * diff:     load, analyze (compare), gate (print)
  * gate:     gate (runs, statistics, worktrees, budgets), capture and analyze (what grew)
  * doctor:   doctor (try the machine, read the binary)
+ * wasm:     wasm (read and rewrite a module), fuel
  * serve:    the other end of client (the C library): capture (marks, regions), serve, results
+ *
+ * All of them stand on base, sys and profile (the model).
  */
 #include "commands.h"
 #include "completion.h"
