@@ -52,6 +52,8 @@ static struct supplement_link supplement_link(struct object *object)
 	const char *name = cursor_string(&in);
 	uint64_t size = is_standard ? cursor_varint(&in) : in.left;
 
+	if (in.failed)
+		return (struct supplement_link){ .name = "" };
 	return (struct supplement_link){ name, cursor_slice(&in, MIN(size, LONGEST_ID)) };
 }
 
