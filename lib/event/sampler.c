@@ -68,10 +68,15 @@ void sampler_close(struct sampler *sampler)
 	ring_set_close(&sampler->rings);
 }
 
-/* Pages are matched to their sample by its registers; a precise one has those of another time. */
+/*
+ * Pages are matched to their sample by its registers; a precise one has those of another time. And
+ * a tracepoint takes only programs of another type.
+ */
 static bool suits_copier(const struct sampler *sampler, size_t index)
 {
-	return !sampler->sampling.events.items[index].precision;
+	const struct event *event = &sampler->sampling.events.items[index];
+
+	return !event->precision && event->type != PERF_TYPE_TRACEPOINT;
 }
 
 void sampler_use_copier(struct sampler *sampler, int bpf_program)
