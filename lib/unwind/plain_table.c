@@ -22,24 +22,24 @@ static int64_t read_offset(struct cursor *in)
 	return (int32_t)cursor_u32(in);
 }
 
-/* By .eh_frame_hdr: the entry of the last function that begins at or below the address, or 0. */
-static uint64_t find_entry(const struct object *object, uint64_t address)
+struct listing plain_table_find(const struct object *object, uint64_t address)
 {
 	static const char usual_encodings[] = { 1, RELATIVE_WORD, DW_EH_PE_udata4,
 						DW_EH_PE_datarel | DW_EH_PE_sdata4, 0 };
 	enum { PAIR = 8 };
 	uint64_t base = object->frame_index;
 	struct cursor in = object_bytes(object, base);
+	struct listing found = { 0 };
 
 	if (!base || !cursor_skip(&in, usual_encodings))
-		return 0;
+		return found;
 	cursor_u32(&in);
 
 	size_t count = cursor_u32(&in);
 	const char *pairs = cursor_take(&in, count * PAIR);
 
 	if (!pairs || !count)
-		return 0;
+		return found;
 	for (size_t half; (half = count / 2); count -= half) {
 		/* Either way, the next probe would wait for memory. */
 		__builtin_prefetch(pairs + half / 2 * PAIR);
@@ -47,8 +47,10 @@ static uint64_t find_entry(const struct object *object, uint64_t address)
 		in = cursor_over(pairs + half * PAIR, PAIR);
 		pairs += base + read_offset(&in) <= address ? half * PAIR : 0;
 	}
-	in = cursor_over(pairs + PAIR / 2, PAIR / 2);
-	return base + read_offset(&in);
+	in = cursor_over(pairs, PAIR);
+	found.start = base + read_offset(&in);
+	found.entry = base + read_offset(&in);
+	return found;
 }
 
 static struct cursor entry_at(const struct object *object, uint64_t address)
@@ -64,8 +66,7 @@ static bool read_common_entry(struct machine *machine, struct cursor *in)
 	if (cursor_u32(in) != 0 || cursor_u8(in) != 1)
 		return false;
 
-	/* What each letter stands for comes in their order, so the encoding of addresses is last.
-	 */
+	/* The letters' data come in their order, so the encoding of addresses is last. */
 	if (!cursor_skip(in, "z"))
 		return false;
 	cursor_skip(in, "P");
@@ -173,14 +174,14 @@ bool plain_table_row(const struct arch *arch, const struct object *object, uint6
 	enum { POINTER_AT = 4, START_AT = 8 }; /* each is relative to its own place in the entry */
 	struct plain_row remembered[MOST_REMEMBERED];
 	struct machine machine = { arch, .row.cfa_register = UINT64_MAX, .remembered = remembered };
-	uint64_t entry = find_entry(object, address);
+	uint64_t entry = plain_table_find(object, address).entry;
 	struct cursor own = entry_at(object, entry);
 	struct cursor common = entry_at(object, entry + POINTER_AT - cursor_u32(&own));
 	uint64_t start = entry + START_AT + read_offset(&own), size = cursor_u32(&own);
 
 	cursor_take(&own, cursor_varint(&own));
 	if (!entry || address - start >= size || !read_common_entry(&machine, &common) ||
-	    !run(&machine, common))
+	    !run(&machine, common) || machine.has_arrived)
 		return false;
 	machine.initial = machine.row;
 	machine.distance = address - start;

@@ -231,11 +231,8 @@ static const struct unwind_rule *rule_without_call(struct rule_book *book, struc
 {
 	if (book->arch->follows_call(object, return_address))
 		return NULL;
-
-	const struct code_range *next = object_frame_range(object, return_address);
-
-	return next && next->start == return_address ? final_rule(book, RULE_ROOT, true)
-						     : rule_none(book);
+	return table_begins_function(object, return_address) ? final_rule(book, RULE_ROOT, true)
+							     : rule_none(book);
 }
 
 /* They have no tables and may leave by any way, but keep the chain of frame pointers. */

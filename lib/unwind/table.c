@@ -166,6 +166,19 @@ bool table_rule(const struct arch *arch, struct object *object, uint64_t address
 	       table_rule_by_libdw(arch, object, address, draft);
 }
 
+bool table_begins_function(struct object *object, uint64_t address)
+{
+	struct listing listing = plain_table_find(object, address);
+
+	if (listing.entry)
+		return listing.start == address;
+
+	/* This reads the whole table, and a large one takes long enough for a ring to fill. */
+	const struct code_range *range = object_frame_range(object, address);
+
+	return range && range->start == address;
+}
+
 bool table_never_returns(const struct arch *arch, struct object *object, uint64_t address)
 {
 	const struct code_range *range = object_frame_range(object, address);

@@ -17,5 +17,8 @@ bool table_rule(const struct arch *arch, struct object *object, uint64_t address
 bool table_rule_by_libdw(const struct arch *arch, struct object *object, uint64_t address,
 			 union draft *draft);
 
+/* Whether .eh_frame has a function that begins just here. */
+bool table_begins_function(struct object *object, uint64_t address);
+
 /* See function_never_returns. */
 bool table_never_returns(const struct arch *arch, struct object *object, uint64_t address);
