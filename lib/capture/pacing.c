@@ -12,6 +12,9 @@ enum {
 	/* New programs and threads bring files to catch before they go, and maybe deep stacks. */
 	ALERT_TIME = 150 * MILLISECOND,
 
+	/* New files come in runs, and no call tells of one that replaces another of its size. */
+	WARY_TIME = SECOND,
+
 	PAGES_DUE_PER_SAMPLE = 4,
 	MOST_COSTLY_PAGES = 4096,
 	MANY_SAMPLES = 64,
@@ -47,6 +50,9 @@ void pacing_adapt(struct recorder *recorder, struct ring_fill fill, uint64_t sam
 		stack_copier_begin_at(copier, sampler_least_copy(sampler));
 	if (fill.news > 0 || recorder->ingest.walker.completion.look_time)
 		recorder->pacing.last_stir = now;
+	if (recorder->pacing.modules < recorder->profile.modules.count)
+		recorder->pacing.last_new_file = now;
+	recorder->pacing.modules = recorder->profile.modules.count;
 }
 
 /* Whether nothing but samples is of interest, so that the copier's calls can be relied on. */
@@ -68,7 +74,7 @@ static uint64_t own_patience(const struct recorder *recorder)
 	/* Guessing callers takes several looks at a thread, and the sooner the better. */
 	if (look_time)
 		return MIN(MAX(10 * look_time, BUSY), ALERT);
-	if (is_on_call(recorder))
+	if (is_on_call(recorder) && now >= recorder->pacing.last_new_file + WARY_TIME)
 		return now < recorder->pacing.last_mapping + 2 * ALERT ? ALERT : ON_CALL;
 	return now < recorder->pacing.last_stir + ALERT_TIME ? ALERT : CALM;
 }

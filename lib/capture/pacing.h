@@ -8,6 +8,8 @@ struct recorder;
 struct pacing {
 	uint64_t last_stir;    /* when there was any news, or a stack to be guessed */
 	uint64_t last_mapping; /* the time of its record */
+	uint64_t last_new_file;
+	size_t modules;
 	uint64_t costly_pages; /* that the copier took beyond its due */
 };
 

@@ -276,6 +276,8 @@ void recorder_drain(struct recorder *recorder)
 	recorder->ingest.walker.deepest =
 		profile_run(&recorder->profile)->traits & RUN_RAW ? SIZE_MAX : 0;
 	completion_begin_drain(&recorder->ingest.walker.completion);
+	if (recorder->copier)
+		stack_copier_answer(recorder->copier);
 
 	struct ring_fill fill = recorder->relay
 					? relay_drain(recorder->relay, take, recorder)

@@ -9,6 +9,7 @@ enum {
 	LARGEST_STACK = 256 << 20,
 	LARGEST_KERNEL_COPY = 65528,
 	MOST_PAGES_VISITED = 4096,
+	KNOWN_PROGRAMS = 1024,
 	SHORTEST_PAUSE = 5000000, /* nanoseconds between calls about new code */
 
 	/* The kernel shortens its copy so that the whole sample fits in 64 KB. */
@@ -21,8 +22,8 @@ char program_license[] SEC("license") = "Dual MIT/GPL";
 
 struct copy_settings settings SEC(".data") = { 1 };
 
-/* Races between CPUs cost a needless call at worst. */
-__u64 known_programs[1024];
+/* What each process last looked like. Races and shared slots cost a needless call at worst. */
+__u64 known_programs[KNOWN_PROGRAMS];
 __u64 last_call;
 
 struct {
@@ -112,10 +113,9 @@ static __u64 fingerprint(const struct pt_regs *in)
 /* A new process or library must be looked at before it is gone. The call is a page of nobody's. */
 static void call_for_new_code(const struct task_struct *task)
 {
-	__u64 program = (task->mm->start_stack + (task->mm->exec_vm << 32) +
-			 (bpf_get_current_pid_tgid() >> 32)) *
-			0x9e3779b97f4a7c15;
-	__u64 *known = &known_programs[program >> 54];
+	__u64 pid = bpf_get_current_pid_tgid() >> 32;
+	__u64 program = task->mm->start_stack + (task->mm->exec_vm << 32) + pid;
+	__u64 *known = &known_programs[pid % KNOWN_PROGRAMS];
 
 	if (*known == program)
 		return;

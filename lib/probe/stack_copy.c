@@ -119,6 +119,12 @@ int stack_copier_poll_fd(const struct stack_copier *copier)
 	return copier->poll_fd;
 }
 
+void stack_copier_answer(struct stack_copier *copier)
+{
+	if (__atomic_load_n(copier->ring.produced, __ATOMIC_ACQUIRE) != *copier->ring.consumed)
+		epoll_wait(copier->poll_fd, &(struct epoll_event){ 0 }, 1, 0);
+}
+
 struct ring_entry {
 	uint32_t length; /* with the BUSY and DISCARD bits */
 	uint32_t for_kernel;
@@ -158,8 +164,6 @@ struct copier_load stack_copier_release(struct stack_copier *copier, uint64_t ti
 	uint64_t held = produced - *copier->ring.consumed;
 
 	release_before(copier, time);
-	if (produced != *copier->ring.consumed)
-		epoll_wait(copier->poll_fd, &(struct epoll_event){ 0 }, 1, 0);
 
 	struct copier_load load = { (double)held / COPY_RING_BYTES, copier->near_pages };
 

@@ -18,9 +18,10 @@ void stack_copier_begin_at(struct stack_copier *copier, size_t kernel_copy_bytes
 
 /*
  * Readable when the ring is filling up, or when a process was sampled that is new or has mapped
- * new code; until stack_copier_release.
+ * new code; until it is answered. Do that before a drain, so that a call during it is not lost.
  */
 int stack_copier_poll_fd(const struct stack_copier *copier);
+void stack_copier_answer(struct stack_copier *copier);
 
 /* Turn to the pages of one sample, given its user registers. Samples must come in order of time. */
 void stack_copier_select(struct stack_copier *copier, uint64_t time, uint32_t cpu,

@@ -47,6 +47,7 @@ char *kernel_lookup_name(void *lookup, uint64_t address) NEVER
 int stack_copier_program(const struct stack_copier *copier) NEVER
 void stack_copier_begin_at(struct stack_copier *copier, size_t kernel_copy_bytes) NEVER
 int stack_copier_poll_fd(const struct stack_copier *copier) NEVER
+void stack_copier_answer(struct stack_copier *copier) NEVER
 void stack_copier_select(struct stack_copier *copier, uint64_t time, uint32_t cpu,
 			 const struct unwind_regs *regs) NEVER
 bool stack_copier_read(struct stack_copier *copier, uint64_t address, uint64_t *value) NEVER

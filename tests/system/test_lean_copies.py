@@ -1,9 +1,11 @@
 """With BPF the kernel copies less of each stack, and the recorder sleeps until it is called."""
 
 import shutil
+import subprocess
 
 import pytest
-from support import need_bpf, only
+from support import build_id, need, need_bpf, only
+from test_stat import WITH_TRACEFS
 
 
 @only("root")
@@ -20,5 +22,31 @@ def test_a_stack_beyond_the_small_copy_is_whole(bprof, build, where):
 def test_a_program_that_is_soon_deleted_is_caught_after_a_calm(bprof, build):
     need_bpf(bprof)
     shutil.copy(build("middling.c"), bprof.folder / "brief")
-    recording = bprof.record("sh", "-c", "sleep 0.42; ./brief main 70; rm brief")
+    recording = bprof.record("sh", "-c", "sleep 1.1; ./brief main 70; rm brief")
     recording.stacks().whole().assert_path("begin", *["descend"] * 40, "work")
+
+
+@only("root")
+def test_plugins_of_one_size_that_are_soon_deleted_are_caught(bprof, build):
+    need_bpf(bprof)
+    plugins = [bprof.folder / f"plugin{number}.so" for number in range(16)]
+    image, its_id = build.library().read_bytes(), bytes.fromhex(build_id(build.library()))
+    for number, plugin in enumerate(plugins):
+        plugin.write_bytes(image.replace(its_id, bytes([number]) + its_id[1:]))
+    stacks = bprof.record(build("plugins.c"), 400, 30, *plugins).stacks()
+
+    # On a loaded machine the recorder may come too late for a few.
+    assert stacks.through("main", "outer").whole().total() > 0.6 * stacks.total()
+
+
+@only("root")
+def test_a_tracepoint_gets_the_large_copy(bprof, build):
+    """The program that adds the rest cannot be attached to one."""
+    need("unshare")
+    folder = "/sys/kernel/tracing/events/syscalls/sys_enter_munmap"
+    if subprocess.run([*WITH_TRACEFS, "test", "-d", folder], capture_output=True).returncode:
+        pytest.skip("cannot mount tracefs here, or it has no system calls")
+    program = build("middling.c", "-static", "-DBY_FAULTS")  # one munmap in work, one before it
+    options = ["-F", 999, "-e", "syscalls:sys_enter_munmap"]
+    stacks = bprof.record(*options, program, "main", 1, under=WITH_TRACEFS).stacks()
+    assert stacks.through("begin", "descend").whole(), stacks
