@@ -1,21 +1,16 @@
 #include "top/diversion.h"
 
 #include "base/file.h"
+#include "import/scratch.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 struct error *diversion_begin(struct diversion *diversion)
 {
-	const char *folder = getenv("TMPDIR") ?: "/tmp";
-	AUTO_FREE char *path = string_format("%s/bprof-top-XXXXXX", folder);
 	AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
-	diversion->kept = mkostemp(path, O_CLOEXEC | O_APPEND);
-	if (diversion->kept < 0 || unlink(path) < 0)
-		return error_suggest(
-			error_from_errno("cannot keep the program's output in %s", folder),
-			"set TMPDIR to a folder that can be written to");
+	TRY(scratch_open(&diversion->kept));
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
 		if (!isatty(fd))
 			continue;
