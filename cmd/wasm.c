@@ -39,6 +39,19 @@ static struct error *check_usage(const struct settings *settings, char **operand
 	return NULL;
 }
 
+static void explain_use(const char *output, bool is_program)
+{
+	if (is_program)
+		print_note("run it with a folder for its counts, as in: wasmer run --volume "
+			   ".:" FUEL_FOLDER " %s; then look with: bprof report " FUEL_FILE,
+			   output);
+	else
+		print_note("%s is no WASI program, so it writes no file: its host reads the counts "
+			   "by the exports bprof_fuel_size and bprof_fuel_byte, as bprof-wasm(1) "
+			   "shows. For one that writes " FUEL_FILE ", add --invoke FUNCTION",
+			   output);
+}
+
 static int wasm(const struct command *command, int argc, char **argv)
 {
 	struct settings settings = { .output = "-" };
@@ -57,9 +70,7 @@ static int wasm(const struct command *command, int argc, char **argv)
 	if (error)
 		return fail(error, STATUS_FAILURE);
 	if (strcmp(output, "-") != 0)
-		print_note("run it with a folder for its counts, as in: wasmer run --volume "
-			   ".:" FUEL_FOLDER " %s; then look with: bprof report " FUEL_FILE,
-			   output);
+		explain_use(output, settings.module.is_program);
 	return 0;
 }
 
@@ -69,6 +80,7 @@ const struct command wasm_command = {
 	.summary = "Make a WebAssembly module count the instructions that it executes",
 	.examples = "  bprof wasm instrument app.wasm -o fuel.wasm\n"
 		    "  wasmer run --volume .:" FUEL_FOLDER " fuel.wasm\n"
-		    "  bprof report " FUEL_FILE "\n",
+		    "  bprof report " FUEL_FILE "\n"
+		    "  bprof wasm instrument fib.wasm -o fuel.wasm --invoke fib 30\n",
 	.run = wasm,
 };

@@ -9,4 +9,5 @@ $(BUILD)/lib/fuel/runtime/%.wasm: lib/fuel/runtime/%.c $(wildcard lib/fuel/runti
 	$(FUEL_CC) -std=gnu17 -Ilib -Wall -Wextra $(WERROR) -O2 -c -o $@ $<
 
 $(BUILD)/lib/fuel/hosted.o: $(BUILD)/lib/fuel/runtime/hosted.wasm
-$(BUILD)/lib/fuel/standalone.o: $(BUILD)/lib/fuel/runtime/wasi.wasm
+$(BUILD)/lib/fuel/standalone.o: $(BUILD)/lib/fuel/runtime/wasi.wasm \
+	$(BUILD)/lib/fuel/runtime/library.wasm

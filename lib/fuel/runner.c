@@ -31,7 +31,7 @@ static char *keep(struct runner *runner, const char *word)
 	return (char *)arena_string(&runner->words, word);
 }
 
-static struct error *place_module(struct runner *runner, const struct standalone_options *options,
+static struct error *place_module(struct runner *runner, struct standalone_options *options,
 				  char **placed)
 {
 	AUTO_BUFFER buffer module = { 0 };
@@ -95,6 +95,7 @@ struct error *runner_prepare(struct runner *runner, char *const **command)
 
 	/* wasmer tells the program its whole path, and wasmtime the last part. */
 	struct standalone_options options = { .keeps_path = is_wasmer,
+					      .is_program = true,
 					      .invoke = is_wasmer ? take_invoke(runner) : NULL };
 	char **folder = runner->command.items + 2, **module = folder + 1;
 

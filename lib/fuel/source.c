@@ -97,6 +97,8 @@ static void observe(struct source *source, const struct record *record, size_t f
 	struct fuel *fuel = fuel_of(source);
 
 	(void)first;
+	if (fuel->link.path)
+		node_link_observe(&fuel->link, fuel->counts.profile, record);
 	if (fuel->runner.scratch.path && !fuel->launched.thread && record->type == PERF_RECORD_COMM)
 		fuel->launched.thread = thread_row(fuel, record->pid, record->tid);
 }

@@ -201,6 +201,16 @@ void wasm_forward(const struct wasm_module *module, buffer *code, uint8_t opcode
 	wasm_op_index(code, opcode, callee);
 }
 
+void wasm_declare_function(struct wasm_module *module, uint32_t function)
+{
+	AUTO_BUFFER buffer code = { 0 };
+
+	wasm_op_index(&code, OP_REF_FUNC, function);
+	wasm_op(&code, OP_END);
+	vec_push(&module->globals,
+		 { .type = *WASM_FUNCREF, .initial = keep_buffer(module, &code) });
+}
+
 void wasm_add_export(struct wasm_module *module, const char *name, enum wasm_kind kind,
 		     uint32_t index)
 {

@@ -111,6 +111,8 @@ static void meter_call(struct meter *meter, const struct wasm_instruction *op)
 
 	if (wasm_is_tail_call(op->opcode))
 		fuel_leave(&meter->frame, &meter->run);
+	else
+		fuel_before_call(&meter->frame, &meter->run);
 	if (is_direct && meter->bodies.items[op->index] != WASM_NONE) {
 		wasm_op_index(&meter->run, op->opcode, meter->bodies.items[op->index]);
 		if (meter->may_grow && meter->may_grow[op->index])
@@ -207,6 +209,7 @@ static void meter_function(struct meter *meter, uint32_t index)
 	meter->frame =
 		(struct fuel_frame){ meter->hooks,	  meter->key + index, .sum = first,
 				     .caller = first + 1, .own = first + 2,   .origin = first + 3 };
+	meter->frame.restores = module->has_tail_calls || module->functions.items[index].referenced;
 	meter->length = first + 4;
 	survey_blocks(meter, code);
 	fuel_enter(&meter->frame, &meter->code);
@@ -246,8 +249,7 @@ void fuel_instrument(struct wasm_module *module, uint32_t count, const struct fu
 	if (hooks->origin != WASM_NONE)
 		meter.may_grow = wasm_may_grow(module, count);
 
-	/* Direct calls go past the test for the host, which therefore needs a function of its own.
-	 */
+	/* Direct calls go past the test for the host, which so needs a function of its own. */
 	for (uint32_t i = 0; i < count; i++) {
 		struct wasm_function function = module->functions.items[i];
 		bool moves = has_host && function.exposed && function.called;

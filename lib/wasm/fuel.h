@@ -14,10 +14,8 @@ struct fuel_hooks {
 	uint32_t find;	    /* (i64 function) -> i32: the stack that a call leads to */
 	uint32_t countdown; /* an i32 global that each call lowers; `find` is called below 0 */
 
-	/* Without `memory`; and with it, if the module may meet others that have none. No `origin`
-	 * then. */
-	uint32_t spent; /* an i64 global: fuel of the current stack that its node does not have yet
-			 */
+	/* If the module may meet others, since they or it may lack `memory`. No `origin` then. */
+	uint32_t spent; /* an i64 global: fuel of the current stack that its node lacks so far */
 	uint32_t enter; /* (i64 function) -> i32: the caller's stack */
 	uint32_t leave; /* (i32 that stack, i64 fuel spent) */
 

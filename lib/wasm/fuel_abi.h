@@ -25,8 +25,8 @@ enum { FUEL_INDEX_BITS = 20 };
 enum { FUEL_NODE_SIZE = 64, FUEL_RECENT = 8 };
 
 /*
- * A stack: a call from another one to a function. Nodes refer
- * to each other by their "place": the number of bytes from the first.
+ * A stack: a call from another one to a function. Nodes refer to each other by their "place": the
+ * number of bytes from the first.
  */
 struct fuel_node {
 	uint64_t function;

@@ -80,7 +80,8 @@ static void walk_down(const struct fuel_frame *frame, buffer *code)
 	wasm_op_index(code, OP_CALL, hooks->find);
 	wasm_op_index(code, OP_LOCAL_SET, frame->own);
 	wasm_op(code, OP_END);
-	make_current(frame, code, frame->own);
+	if (!fuel_is_alone(hooks))
+		make_current(frame, code, frame->own);
 }
 
 void fuel_enter(const struct fuel_frame *frame, buffer *code)
@@ -94,11 +95,18 @@ void fuel_enter(const struct fuel_frame *frame, buffer *code)
 	}
 }
 
+void fuel_before_call(const struct fuel_frame *frame, buffer *code)
+{
+	if (fuel_is_alone(frame->hooks))
+		make_current(frame, code, frame->own);
+}
+
 void fuel_leave(const struct fuel_frame *frame, buffer *code)
 {
 	if (fuel_walks_tree(frame->hooks)) {
 		fuel_share(frame, code);
-		make_current(frame, code, frame->caller);
+		if (frame->restores || !fuel_is_alone(frame->hooks))
+			make_current(frame, code, frame->caller);
 	} else {
 		wasm_op_index(code, OP_LOCAL_GET, frame->caller);
 		wasm_op_index(code, OP_LOCAL_GET, frame->sum);
@@ -109,8 +117,6 @@ void fuel_leave(const struct fuel_frame *frame, buffer *code)
 /* Before walking on: book what a module that cannot walk has spent in the current stack. */
 static void settle(const struct fuel_hooks *hooks, buffer *code)
 {
-	if (hooks->spent == WASM_NONE)
-		return;
 	wasm_op_index(code, OP_GLOBAL_GET, hooks->spent);
 	wasm_i64(code, 0);
 	wasm_op(code, OP_I64_NE);
@@ -124,8 +130,9 @@ static void settle(const struct fuel_hooks *hooks, buffer *code)
 
 void fuel_resume(const struct fuel_frame *frame, buffer *code)
 {
-	if (fuel_walks_tree(frame->hooks)) {
+	if (fuel_is_alone(frame->hooks)) {
 		fuel_locate(frame, code);
+	} else if (fuel_walks_tree(frame->hooks)) {
 		settle(frame->hooks, code);
 		make_current(frame, code, frame->own);
 	} else {

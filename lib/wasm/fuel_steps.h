@@ -7,6 +7,7 @@ struct fuel_frame {
 	const struct fuel_hooks *hooks;
 	uint64_t function;
 	uint32_t sum, caller, own, origin; /* locals: an i64, two stacks, and a copy of the hook */
+	bool restores; /* the caller's stack when it leaves, even if it is alone */
 };
 
 static inline bool fuel_walks_tree(const struct fuel_hooks *hooks)
@@ -14,7 +15,17 @@ static inline bool fuel_walks_tree(const struct fuel_hooks *hooks)
 	return hooks->memory != WASM_NONE;
 }
 
+/*
+ * Only callees then look at the current stack, so it is set before each call, and neither on entry
+ * nor on return. That takes a third off the time. Whoever calls an export must restore it.
+ */
+static inline bool fuel_is_alone(const struct fuel_hooks *hooks)
+{
+	return hooks->spent == WASM_NONE;
+}
+
 void fuel_enter(const struct fuel_frame *frame, buffer *code);
+void fuel_before_call(const struct fuel_frame *frame, buffer *code);
 void fuel_leave(const struct fuel_frame *frame, buffer *code);
 
 /* After an exception, when the thrower's stack is still current. Harmless if there was none. */

@@ -19,6 +19,7 @@
 /* Value types are one byte each, so a list of them is a string: WASM_I32 WASM_I64. */
 #define WASM_I32 "\x7f"
 #define WASM_I64 "\x7e"
+#define WASM_FUNCREF "\x70"
 
 enum wasm_kind { WASM_FUNCTION, WASM_TABLE, WASM_MEMORY, WASM_GLOBAL, WASM_TAG, WASM_KINDS };
 
@@ -62,6 +63,7 @@ struct wasm_function {
 	bool imported;
 	bool called;	  /* as read: by a direct call */
 	bool exposed;	  /* as read: exported, in a table, referred to, or the start function */
+	bool referenced;  /* as read: in a table, or referred to */
 	const char *name; /* from the name section, still mangled; or NULL */
 	uint32_t locals;  /* how many, with the parameters */
 	uint32_t local_groups;	    /* how many pairs of a count and a type are in... */
@@ -97,6 +99,7 @@ struct wasm_module {
 	VEC(struct wasm_custom) customs;
 	VEC(struct cursor) added_data; /* encoded segments */
 	bool has_tail_calls;
+	bool has_references;		     /* to functions, by `ref.func` */
 	uint32_t tables, tags;		     /* how many */
 	uint32_t start;			     /* a function, or WASM_NONE */
 	struct cursor sections[SECTION_IDS]; /* as read; `at` is NULL for one that is absent */
@@ -172,6 +175,9 @@ uint32_t wasm_move_function(struct wasm_module *module, uint32_t index);
 
 /* Append a call that passes on the parameters of a function of the same type. */
 void wasm_forward(const struct wasm_module *module, buffer *code, uint8_t opcode, uint32_t callee);
+
+/* Code may take a reference only to a function that is named outside code, as by an export. */
+void wasm_declare_function(struct wasm_module *module, uint32_t function);
 
 void wasm_add_export(struct wasm_module *module, const char *name, enum wasm_kind kind,
 		     uint32_t index);

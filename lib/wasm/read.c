@@ -233,7 +233,11 @@ static void read_bodies(struct wasm_reader *reader, struct cursor *in)
 
 static void visit_function(void *reader, struct cursor *in)
 {
-	read_exposed_function(reader, in);
+	struct wasm_module *module = ((struct wasm_reader *)reader)->module;
+	uint32_t index = read_exposed_function(reader, in);
+
+	if (!in->failed)
+		module->functions.items[index].referenced = true;
 }
 
 static void visit_expression(void *reader, struct cursor *in)

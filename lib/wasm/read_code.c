@@ -18,10 +18,13 @@ static const char *check_function(struct wasm_module *module, const struct wasm_
 {
 	if (op->index >= module->functions.count)
 		return "an instruction names a function that does not exist";
+
+	struct wasm_function *function = &module->functions.items[op->index];
+
 	if (op->opcode == OP_REF_FUNC)
-		module->functions.items[op->index].exposed = true;
+		module->has_references = function->exposed = function->referenced = true;
 	else
-		module->functions.items[op->index].called = true;
+		function->called = true;
 	return NULL;
 }
 

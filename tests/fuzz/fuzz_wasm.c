@@ -74,8 +74,10 @@ static void try_edit(struct cursor bytes, bool (*edit)(struct wasm_module *modul
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	const struct standalone_options options = { "fuzz.wasm", true, size % 2 ? "fib" : NULL,
-						    (char *[]){ "1", NULL } };
+	struct standalone_options options = { .path = "fuzz.wasm",
+					      .keeps_path = true,
+					      .invoke = size % 2 ? "fib" : NULL,
+					      .arguments = (char *[]){ "1", NULL } };
 	struct cursor bytes = cursor_over(data, size);
 	AUTO_BUFFER buffer out = { 0 };
 

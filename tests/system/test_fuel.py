@@ -154,6 +154,9 @@ def test_fib_by_hand_in_wasmer(bprof, wasmer):
     recording = record(bprof, wasmer, "run", "fib.wasm", "--invoke", "fib", 12)
     assert recording.done.stdout == "144\n" and recording.stacks() == fib_stacks(12)
 
+    library = instrument(bprof, "fib.wasm")
+    assert output(bprof, wasmer, "run", library, "--invoke", "fib", 12).stdout == "144\n"
+
     counting = instrument(bprof, "fib.wasm", "--invoke", "fib", 11)
     shell("wasm-validate", counting)
     assert "cannot write /bprof/bprof.fuel" in output(bprof, wasmer, "run", counting).stderr
@@ -164,6 +167,46 @@ def test_fib_by_hand_in_wasmer(bprof, wasmer):
     (bprof.folder / "cut.fuel").write_bytes(whole[: len(whole) // 2])
     cut = Recording(bprof, "cut.fuel")
     assert "damaged-file" in cut.warnings() and 0 < cut.json()["total"] < fib_stacks(11).total()
+
+
+def test_a_library_needs_no_new_imports(bprof, node):
+    """Nor does its memory grow behind the host's back, as 4,000 stacks would make it."""
+    assemble(FIB.replace("(module", '(module (memory (export "m") 1)'), bprof.folder / "fib.wasm")
+    script = """const fs = require("fs");
+      const code = new WebAssembly.Module(fs.readFileSync("counting.wasm"));
+      const { fib, m, bprof_fuel_size, bprof_fuel_byte } = new WebAssembly.Instance(code).exports;
+      const view = new Uint8Array(m.buffer), result = fib(16) + fib(3);
+      console.log(result, view.length > 0);
+      fs.writeFileSync("bprof.fuel",
+        Uint8Array.from({ length: bprof_fuel_size() }, (_, i) => bprof_fuel_byte(i)));"""
+    instrument(bprof, "fib.wasm")
+    assert output(bprof, *node, "-e", script).stdout == "989 true\n"
+    counts = Recording(bprof, "bprof.fuel")
+    assert counts.stacks() == fib_stacks(16) + fib_stacks(3) and not fuel_warnings(counts)
+
+
+def test_a_library_called_in_every_way(bprof, node):
+    """`seven` may be referred to only because it is exported."""
+    text = """(module (import "host" "attempt" (func $attempt (param i32) (result i32)))
+      (table (export "table") 1 funcref) (func $leaf) (func $begin (call $leaf)) (start $begin)
+      (func $seven (export "seven") (result i32) (call $leaf) (i32.const 7))
+      (func $twice (result i32)
+        (i32.add (call $attempt (i32.const 0)) (call $attempt (i32.const 0))))
+      (func $run (export "run") (result i32) (table.set (i32.const 0) (ref.func $seven))
+        (call $twice)))"""
+    counting = instrument(bprof, assemble(text, bprof.folder / "ways.wasm"))
+    shell("wasm-validate", counting)
+    assert output(bprof, *node, RUN, counting, "run", "seven").stdout == "run 14\nseven 7\n"
+    assert Recording(bprof, "bprof.fuel").stacks() == {
+        ("begin",): 2,
+        ("begin", "leaf"): 1,
+        ("run",): 5,
+        ("run", "twice"): 6,
+        ("run", "twice", "seven"): 2 * 3,
+        ("run", "twice", "seven", "leaf"): 2,
+        ("seven",): 3,
+        ("seven", "leaf"): 1,
+    }
 
 
 def test_wasmer_runs_a_program_as_it_was(bprof, wasmer, compile_c):

@@ -10,11 +10,12 @@ struct fuel_space {
 	struct fuel_tree tree;
 };
 
+enum { FUEL_TREE_PAGES = FUEL_NODES * sizeof(struct fuel_node) / WASM_PAGE + 1 };
+
 /* Under a JavaScript host, it has a memory of its own and begins here: nodes fill cache lines. */
 enum {
 	FUEL_HOSTED_ADDRESS = FUEL_NODE_SIZE - sizeof(struct fuel_tree),
-	FUEL_HOSTED_PAGES =
-		(sizeof(struct fuel_space) + FUEL_NODES * sizeof(struct fuel_node)) / WASM_PAGE + 2,
+	FUEL_HOSTED_PAGES = sizeof(struct fuel_space) / WASM_PAGE + 1 + FUEL_TREE_PAGES,
 };
 
 /* Under WASI, counts go to this file in this folder of the sandbox. */
@@ -29,14 +30,14 @@ struct wasi_bytes {
 	uint32_t address, size;
 };
 
-/* Under WASI, what lies beyond the program's memory: this, the legend, the alias, then the space.
- */
+/* What lies beyond the memory of a module on its own: this, the legend, the alias, the space. */
 struct fuel_annex {
 	uint32_t legend_size;
 	uint32_t alias_size; /* with its NUL */
 	uint32_t space_offset;
-	uint32_t most_pages; /* that the program may have */
-	uint32_t depth;	     /* of calls from the host */
+	uint32_t most_pages;  /* that the program may have */
+	uint32_t spare_pages; /* to make early, since growing empties a host's views of a memory */
+	uint32_t depth;	      /* of calls from the host */
 	uint32_t has_complained;
 
 	/* What WASI reads and writes. */

@@ -1,13 +1,5 @@
-/*
- * The tree of a module that runs on its own, and writes it to a file through WASI. Not every
- * runtime allows a second memory, so it lives in an annex beyond the end that the program is told
- * of, and moves on when the program grows.
- */
-#include <stdint.h>
-
-extern uint32_t __attribute__((address_space(1))) space_at;
-#define SPACE ((struct fuel_space *)space_at)
-#include "fuel/runtime/tree.h"
+/* A module that runs on its own, and writes its counts to a file through WASI. */
+#include "fuel/runtime/annex.h"
 
 #define WASI(name) __attribute__((import_module("wasi_snapshot_preview1"), import_name(#name)))
 
@@ -22,63 +14,12 @@ int path_open(uint32_t folder, uint32_t lookup, const char *path, uint32_t size,
 	      uint64_t rights, uint64_t inherited, uint32_t flags, uint32_t *fd);
 
 enum { STDOUT = 1, STDERR, FIRST_PREOPENED, CREATE = 1, TRUNCATE = 8, MAY_WRITE = 1 << 6 };
-enum { MOST_PAGES = 65536, NO_MEMORY = 48 };
+enum { NO_MEMORY = 48 };
 
-/* Most traps give no warning, so the tree is also saved on the way, at a small share of the cost.
- */
+/* Most traps give no warning, so the tree is also saved on the way, at little cost. */
 enum { SAVE_AFTER_CALLS = 1000000, SAVE_AFTER_CALLS_A_NODE = 200, SAVES_A_DOUBLING = 8 };
 
-extern uint32_t GLOBAL pages; /* as the program knows them */
-extern uint32_t GLOBAL annex_at;
 extern int32_t GLOBAL countdown, patience; /* in calls: to the next save, and between two */
-
-#define ANNEX ((struct fuel_annex *)annex_at)
-
-static bool grow_to(uint32_t wanted)
-{
-	uint32_t size = __builtin_wasm_memory_size(0);
-
-	return wanted <= size || __builtin_wasm_memory_grow(0, wanted - size) != UINT32_MAX;
-}
-
-INLINE bool reach(const void *end)
-{
-	return (uint32_t)end > space_at && grow_to((uint32_t)end / WASM_PAGE + 1);
-}
-
-/* With room to spare, so that growing by small steps takes few moves. */
-static bool move_annex(uint32_t beyond)
-{
-	uint32_t size = (uint32_t)NODE(tree_end()) - annex_at;
-	uint32_t own_pages = size / WASM_PAGE + 1, page = beyond + beyond / 4 + own_pages;
-
-	if (page + own_pages > MOST_PAGES)
-		page = MOST_PAGES - own_pages;
-	if (page < beyond || !grow_to(page + own_pages))
-		return false;
-
-	uint32_t distance = page * WASM_PAGE - annex_at;
-
-	__builtin_memmove((char *)ANNEX + distance, ANNEX, size);
-	__builtin_memset(ANNEX, 0, distance < size ? distance : size);
-	annex_at += distance;
-	space_at += distance;
-	return true;
-}
-
-EXPORT(memory_size) uint32_t memory_size(void)
-{
-	return pages;
-}
-
-EXPORT(memory_grow) uint32_t memory_grow(uint32_t more)
-{
-	if (more > ANNEX->most_pages - pages ||
-	    (pages + more > annex_at / WASM_PAGE && !move_annex(pages + more)))
-		return UINT32_MAX;
-	pages += more;
-	return pages - more;
-}
 
 static bool write_all(uint32_t fd, const void *bytes, uint32_t size)
 {
@@ -145,11 +86,10 @@ static void save(bool is_final)
 		write_all(STDERR, ANNEX->complaint, sizeof(FUEL_COMPLAINT) - 1);
 }
 
-EXPORT(start) void start(void)
+EXPORT(start) uint32_t start(void)
 {
-	space_at = annex_at + ANNEX->space_offset;
 	countdown = patience = SAVE_AFTER_CALLS;
-	plant();
+	return settle_in();
 }
 
 EXPORT(find) uint32_t find(uint64_t function)
@@ -171,21 +111,23 @@ EXPORT(finish) void finish(void)
 }
 
 /* These two go around each exported function. Saving first outdates what an earlier call left. */
-EXPORT(begin_export) void begin_export(void)
+EXPORT(begin_export) uint32_t begin_export(void)
 {
 	ANNEX->depth++;
 	save(false);
+	return TREE->current;
 }
 
-EXPORT(end_export) void end_export(void)
+EXPORT(end_export) void end_export(uint32_t stack)
 {
+	return_to(stack);
 	save(ANNEX->depth == 1);
 	ANNEX->depth--;
 }
 
 /*
- * In place of args_sizes_get and args_get. The program is not told of
- * the rewritten file as its first argument, but of the alias: the one that the user named.
+ * In place of args_sizes_get and args_get. The program is not told of the rewritten file as its
+ * first argument, but of the alias: the one that the user named.
  */
 static int give_arguments(bool only_sizes, void *first, void *second)
 {

@@ -70,4 +70,6 @@ if (instance.exports.pages) {
   const own = bytes(0, 65536 * instance.exports.pages());
   console.log(own.length, crypto.createHash("md5").update(own).digest("hex"));
 }
+const { bprof_fuel_size: size, bprof_fuel_byte: byte } = instance.exports;
+if (size) fs.writeFileSync("bprof.fuel", Uint8Array.from({ length: size() }, (_, i) => byte(i)));
 fs.writeFileSync("oracle.folded", [...stacks].map((row) => `${row.join(" ")}\n`).join(""));
