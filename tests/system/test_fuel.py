@@ -192,7 +192,7 @@ def test_a_library_called_in_every_way(bprof, node):
       (func $seven (export "seven") (result i32) (call $leaf) (i32.const 7))
       (func $twice (result i32)
         (i32.add (call $attempt (i32.const 0)) (call $attempt (i32.const 0))))
-      (func $run (export "run") (result i32) (table.set (i32.const 0) (ref.func $seven))
+      (func $run (export "run") (result i32) (table.set 0 (i32.const 0) (ref.func $seven))
         (call $twice)))"""
     counting = instrument(bprof, assemble(text, bprof.folder / "ways.wasm"))
     shell("wasm-validate", counting)
