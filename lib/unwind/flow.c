@@ -212,6 +212,17 @@ bool flow_trace_epilogue(const struct arch *arch, struct object *object, uint64_
 	return trace_to_return(&tracer, frame);
 }
 
+bool flow_trace_copy(struct cursor copy, uint64_t start, uint64_t address,
+		     struct traced_frame *frame)
+{
+	AUTO(tracer_free)
+	struct tracer tracer = { &arch_x86_64, .stays_near = true, .copy = copy,
+				 .copy_start = start };
+
+	begin_at(&tracer, address, false);
+	return trace_to_return(&tracer, frame);
+}
+
 bool flow_trace_prologue(const struct arch *arch, struct object *object, uint64_t start,
 			 uint64_t address, struct traced_frame *frame)
 {

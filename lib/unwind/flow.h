@@ -30,6 +30,10 @@ bool flow_trace_epilogue(const struct arch *arch, struct object *object, uint64_
 bool flow_trace_prologue(const struct arch *arch, struct object *object, uint64_t start,
 			 uint64_t address, struct traced_frame *frame);
 
+/* As flow_trace_epilogue, in a copy of x86-64 code that no file holds, made from `start` on. */
+bool flow_trace_copy(struct cursor copy, uint64_t start, uint64_t address,
+		     struct traced_frame *frame);
+
 /* The rest is for arch.execute. */
 
 enum { NO_REGISTER = -1 };
@@ -68,6 +72,8 @@ struct tracer {
 	bool stays_near;
 	VEC(struct path) waiting; /* the branches not taken */
 	struct map seen;
+	struct cursor copy; /* the code, if there is no object */
+	uint64_t copy_start;
 };
 
 /* The register, which may be NO_REGISTER, is stored to the stack. */

@@ -81,7 +81,7 @@ static enum outcome jump(struct tracer *tracer, struct path *path,
 {
 	/* Through the GOT it is a tail call. Through anything else it may be a switch. */
 	if (target->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
-		return target->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		return tracer->object && target->type == ZYDIS_OPERAND_TYPE_MEMORY &&
 				       target->mem.base == ZYDIS_REGISTER_RIP
 			       ? RETURNS
 			       : SWITCHES;
@@ -91,9 +91,19 @@ static enum outcome jump(struct tracer *tracer, struct path *path,
 	return GOES_ON;
 }
 
+static struct cursor code_at(const struct tracer *tracer, uint64_t address)
+{
+	struct cursor code = tracer->copy;
+
+	if (tracer->object)
+		return object_bytes(tracer->object, address);
+	cursor_slice(&code, MIN(address - tracer->copy_start, code.left));
+	return code;
+}
+
 enum outcome x86_64_execute(struct tracer *tracer, struct path *path)
 {
-	struct cursor code = object_bytes(tracer->object, path->at);
+	struct cursor code = code_at(tracer, path->at);
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT] = { 0 };
 	ZydisDecodedInstruction instruction;
 	ZydisDecoder decoder;
