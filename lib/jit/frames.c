@@ -3,6 +3,9 @@
 #include "base/text.h"
 #include "jit/frameless.h"
 #include "sys/sys.h"
+#include "unwind/arch.h"
+
+enum { REACH = 128, SMALLEST_PAGE = 4 * KIB };
 
 static bool makes_frameless_trampolines(struct jit *jit, uint32_t module)
 {
@@ -33,20 +36,45 @@ static bool has_trampolines(struct jit *jit, struct jit_process *process)
 	return process->trampolines == TRAMPOLINES_FRAMELESS;
 }
 
+/* The runtimes that we know keep frame pointers, but a small compiler's code often has none. */
+static unsigned traced_size(const struct jit_process *process, uint64_t address)
+{
+	uint64_t start = address - MIN(address % SMALLEST_PAGE, REACH);
+	uint8_t code[2 * REACH];
+	ssize_t size = sys->read_task_memory((pid_t)process->pid, start, code, sizeof(code));
+	struct traced_frame frame;
+
+	if (size <= 0 || !flow_trace_copy(cursor_over(code, size), start, address, &frame))
+		return 0;
+	return frame.base == arch_x86_64.stack_pointer &&
+			       !(frame.lost & BIT(arch_x86_64.frame_pointer))
+		       ? frame.size
+		       : 0;
+}
+
+/* `otherwise` is for code that cannot be read. */
+static unsigned recognised_size(const struct jit *jit, const struct jit_process *process,
+				uint64_t address, unsigned otherwise)
+{
+	uint8_t code[FRAMELESS_LOOKAHEAD];
+	ssize_t size = jit->binaries->is_live ? sys->read_task_memory((pid_t)process->pid, address,
+								      code, sizeof(code))
+					      : 0;
+
+	return size > 0 ? frameless_size(cursor_over(code, size)) : otherwise;
+}
+
 unsigned jit_frameless_size(struct jit *jit, struct frame frame, bool is_call)
 {
 	struct jit_process *process = map_get_pointer(&jit->by_module, frame.module);
-	uint8_t code[FRAMELESS_LOOKAHEAD];
+	uint64_t address = frame.offset + is_call;
+	unsigned size = 0;
 
-	if (!process || (is_call && !has_trampolines(jit, process)))
+	if (!process)
 		return 0;
-
-	ssize_t size = jit->binaries->is_live
-			       ? sys->read_task_memory((pid_t)process->pid, frame.offset + is_call,
-						       code, sizeof(code))
-			       : 0;
-
-	if (size > 0)
-		return frameless_size(cursor_over(code, size));
-	return is_call ? TRAMPOLINE_FRAME_BYTES : 0;
+	if (!is_call || has_trampolines(jit, process))
+		size = recognised_size(jit, process, address, is_call ? TRAMPOLINE_FRAME_BYTES : 0);
+	if (!size && !process->runtime && jit->binaries->is_live)
+		size = traced_size(process, address);
+	return size;
 }

@@ -112,6 +112,30 @@ static void forked_map(void)
 	run(1, from_third);
 }
 
+/* With no frame pointers, and names as V8 and Python spell them. */
+static void frameless_map(void)
+{
+	/* sub $8, %rsp; mov $1 << 16, %edi; call 1f; add $8, %rsp; ret */
+	static const char outer[] =
+		"\x48\x83\xec\x08\xbf\0\0\1\0\xe8\x12\0\0\0\x48\x83\xc4\x08\xc3";
+	/* 1: dec %edi; jz 2f; jmp 1b; 2: ret */
+	static const char inner[] = "\xff\xcf\x74\x02\xeb\xfa\xc3";
+	FILE *map = open_map();
+
+	memcpy(code, outer, sizeof(outer));
+	memcpy((void *)at(2), inner, sizeof(inner));
+	fprintf(map, "%lx 20 JS:*outer /app.js:1:1\n", at(0));
+	list(map, 2, "py::inner:/app.py");
+
+	/* The code can be read only while the process lives, so it waits for the end of its input.
+	 */
+	for (int i = 0; i < 4000; i++)
+		run(0, NULL);
+	puts("waiting");
+	fflush(stdout);
+	getchar();
+}
+
 static void large_map(void)
 {
 	FILE *map = open_map();
@@ -204,6 +228,8 @@ int main(int argc, char **argv)
 		reused_map();
 	else if (!strcmp(mode, "forked"))
 		forked_map();
+	else if (!strcmp(mode, "frameless"))
+		frameless_map();
 	else if (!strcmp(mode, "large"))
 		large_map();
 	else if (!strcmp(mode, "dumped"))

@@ -61,6 +61,16 @@ def test_a_line_names_the_samples_that_come_after_it(bprof, build, maps):
 
 
 @only("sanitized")
+def test_code_without_frames_in_a_map_that_looks_like_a_runtimes(bprof, build, maps):
+    process = bprof.start_recording(build("jitter.c"), "frameless")
+    (path,) = maps(process.stdout.readline())
+    process.stdout.readline()
+    wait_for_two_flushes(bprof)
+    assert "switched on" not in bprof.finish(process, stdin="\n").stderr and path.exists()
+    Recording(bprof).stacks().assert_path("run", "outer", "inner", at_least=10)
+
+
+@only("sanitized")
 def test_a_killed_recorder_leaves_the_names_to_the_report(bprof, build, maps):
     process = bprof.start_recording(build("jitter.c"), "reused")
     pid = process.stdout.readline()
