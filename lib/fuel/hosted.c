@@ -8,8 +8,9 @@ EMBED(hosted_runtime, "fuel/runtime/hosted.wasm");
 
 struct error *fuel_hosted_module(buffer *text)
 {
-	static const char *const functions[] = { "start",  "find",   "enter",	 "leave",
-						 "arrive", "depart", "come_back" };
+	static const char *const functions[] = { "start",  "find",   "enter",	  "leave",
+						 "arrive", "depart", "come_back", "visit" };
+	static const char *const globals[] = { "spent", "calling", "leaf", "leaf_spent" };
 	AUTO(wasm_module_free) struct wasm_module module = { .start = WASM_NONE };
 	AUTO(graft_free) struct graft runtime = { 0 };
 	AUTO_BUFFER buffer bytes = { 0 };
@@ -19,8 +20,9 @@ struct error *fuel_hosted_module(buffer *text)
 	/* Shared, so that the counts of a worker outlast it. */
 	wasm_add_export(&module, "memory", WASM_MEMORY,
 			wasm_add_memory(&module, FUEL_HOSTED_PAGES, FUEL_HOSTED_PAGES, true));
-	wasm_add_export(&module, "spent", WASM_GLOBAL, graft_global(&runtime, "spent"));
-	wasm_add_export(&module, "calling", WASM_GLOBAL, graft_global(&runtime, "calling"));
+	for (size_t i = 0; i < COUNT_OF(globals); i++)
+		wasm_add_export(&module, globals[i], WASM_GLOBAL,
+				graft_global(&runtime, globals[i]));
 	for (size_t i = 0; i < COUNT_OF(functions); i++)
 		wasm_add_export(&module, functions[i], WASM_FUNCTION,
 				graft_function(&runtime, functions[i]));

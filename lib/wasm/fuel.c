@@ -56,6 +56,7 @@ static void survey_blocks(struct meter *meter, struct cursor code)
 	vec_push(&meter->open, 0);
 	vec_push(&meter->blocks, { 0 });
 	while (wasm_next(&code, &op)) {
+		meter->frame.is_leaf &= !fuel_involves_others(op.opcode);
 		if (op.opcode == OP_TRY_TABLE)
 			wasm_labels(&op, &labels);
 		while (labels.count)
@@ -210,6 +211,7 @@ static void meter_function(struct meter *meter, uint32_t index)
 		(struct fuel_frame){ meter->hooks,	  meter->key + index, .sum = first,
 				     .caller = first + 1, .own = first + 2,   .origin = first + 3 };
 	meter->frame.restores = module->has_tail_calls || module->functions.items[index].referenced;
+	meter->frame.is_leaf = !module->has_tail_calls && !module->functions.items[index].exposed;
 	meter->length = first + 4;
 	survey_blocks(meter, code);
 	fuel_enter(&meter->frame, &meter->code);

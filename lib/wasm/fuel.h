@@ -19,6 +19,10 @@ struct fuel_hooks {
 	uint32_t enter; /* (i64 function) -> i32: the caller's stack */
 	uint32_t leave; /* (i32 that stack, i64 fuel spent) */
 
+	/* Without `memory`, a function that calls none saves one of those two calls. */
+	uint32_t visit;		   /* (i64 function, i64 fuel spent) */
+	uint32_t leaf, leaf_spent; /* i64 globals: the same, in case it traps before that */
+
 	/*
 	 * A trap leaves its stack current, so a host that goes on must be told from a caller in
 	 * WebAssembly. Only the second sets this i32 global.

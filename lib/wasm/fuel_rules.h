@@ -40,6 +40,13 @@ static inline bool fuel_ends_run(uint8_t opcode)
 	return opcode == OP_UNREACHABLE || (opcode >= OP_ELSE && opcode <= OP_RETURN);
 }
 
+/* Whether it calls, throws or catches. */
+static inline bool fuel_involves_others(uint8_t opcode)
+{
+	return (opcode >= OP_CALL && opcode <= OP_RETURN_CALL_INDIRECT) ||
+	       (opcode >= OP_TRY && opcode <= OP_THROW_REF) || opcode == OP_TRY_TABLE;
+}
+
 /* Whether it can call, trap or throw. */
 static inline bool fuel_may_leave(const struct wasm_instruction *op)
 {

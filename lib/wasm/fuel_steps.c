@@ -88,6 +88,9 @@ void fuel_enter(const struct fuel_frame *frame, buffer *code)
 {
 	if (fuel_walks_tree(frame->hooks)) {
 		walk_down(frame, code);
+	} else if (frame->is_leaf) {
+		wasm_i64(code, (int64_t)frame->function);
+		wasm_op_index(code, OP_GLOBAL_SET, frame->hooks->leaf);
 	} else {
 		wasm_i64(code, (int64_t)frame->function);
 		wasm_op_index(code, OP_CALL, frame->hooks->enter);
@@ -107,6 +110,10 @@ void fuel_leave(const struct fuel_frame *frame, buffer *code)
 		fuel_share(frame, code);
 		if (frame->restores || !fuel_is_alone(frame->hooks))
 			make_current(frame, code, frame->caller);
+	} else if (frame->is_leaf) {
+		wasm_i64(code, (int64_t)frame->function);
+		wasm_op_index(code, OP_LOCAL_GET, frame->sum);
+		wasm_op_index(code, OP_CALL, frame->hooks->visit);
 	} else {
 		wasm_op_index(code, OP_LOCAL_GET, frame->caller);
 		wasm_op_index(code, OP_LOCAL_GET, frame->sum);
@@ -157,7 +164,8 @@ void fuel_share(const struct fuel_frame *frame, buffer *code)
 		store(frame, code, OP_I64_STORE, frame->own, IN_NODE(fuel), frame->sum);
 	} else {
 		wasm_op_index(code, OP_LOCAL_GET, frame->sum);
-		wasm_op_index(code, OP_GLOBAL_SET, frame->hooks->spent);
+		wasm_op_index(code, OP_GLOBAL_SET,
+			      frame->is_leaf ? frame->hooks->leaf_spent : frame->hooks->spent);
 	}
 }
 

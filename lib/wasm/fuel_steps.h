@@ -8,6 +8,7 @@ struct fuel_frame {
 	uint64_t function;
 	uint32_t sum, caller, own, origin; /* locals: an i64, two stacks, and a copy of the hook */
 	bool restores; /* the caller's stack when it leaves, even if it is alone */
+	bool is_leaf;  /* it calls none and throws nothing, and only counting code can call it */
 };
 
 static inline bool fuel_walks_tree(const struct fuel_hooks *hooks)

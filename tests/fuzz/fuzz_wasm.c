@@ -32,8 +32,9 @@ static bool count_for_host(struct wasm_module *module, bool walks)
 	struct fuel_hooks hooks = fuel_no_hooks();
 	uint32_t functions = module->functions.count;
 
-	hooks.spent = hooks.calling = wasm_import_global(module, "", "", WASM_I64);
-	hooks.find = hooks.enter = hooks.leave = hooks.arrive =
+	hooks.spent = hooks.calling = hooks.leaf = hooks.leaf_spent =
+		wasm_import_global(module, "", "", WASM_I64);
+	hooks.find = hooks.enter = hooks.leave = hooks.visit = hooks.arrive =
 		wasm_import_function(module, "", "", wasm_add_type(module, "", ""));
 	if (walks)
 		hooks.memory = wasm_import_memory(module, "", "", 1);

@@ -20,6 +20,9 @@ static struct fuel_hooks import_hooks(struct wasm_module *module, bool allows_se
 		hooks.find = import_function(module, "find", WASM_I64, WASM_I32);
 	} else {
 		hooks.enter = import_function(module, "enter", WASM_I64, WASM_I32);
+		hooks.visit = import_function(module, "visit", WASM_I64 WASM_I64, "");
+		hooks.leaf = wasm_import_global(module, "bprof", "leaf", WASM_I64);
+		hooks.leaf_spent = wasm_import_global(module, "bprof", "leaf_spent", WASM_I64);
 	}
 	hooks.spent = wasm_import_global(module, "bprof", "spent", WASM_I64);
 	hooks.leave = import_function(module, "leave", WASM_I32 WASM_I64, "");

@@ -2,8 +2,8 @@
 #define SPACE ((struct fuel_space *)FUEL_HOSTED_ADDRESS)
 #include "fuel/runtime/tree.h"
 
-/* See struct fuel_hooks for these two, and for most of the functions. */
-extern uint64_t GLOBAL spent;
+/* See struct fuel_hooks for these, and for most of the functions. */
+extern uint64_t GLOBAL spent, leaf, leaf_spent;
 extern uint32_t GLOBAL calling;
 
 /* The stack that called the host, under which any calls back belong. */
@@ -33,14 +33,26 @@ EXPORT(find) uint32_t find(uint64_t function)
 	return find_and_remember(function);
 }
 
+INLINE uint32_t callee(uint64_t function)
+{
+	uint32_t stack = NODE(TREE->current)->recent[function % FUEL_RECENT];
+
+	return __builtin_expect(NODE(stack)->function == function, true) ? stack : find(function);
+}
+
 EXPORT(enter) uint32_t enter(uint64_t function)
 {
-	uint32_t caller = TREE->current, stack = NODE(caller)->recent[function % FUEL_RECENT];
+	uint32_t caller = TREE->current;
 
-	if (__builtin_expect(NODE(stack)->function != function, false))
-		stack = find_and_remember(function);
-	switch_to(stack, spent);
+	switch_to(callee(function), spent);
 	return caller;
+}
+
+EXPORT(visit) void visit(uint64_t function, uint64_t fuel)
+{
+	NODE(callee(function))->fuel += fuel;
+	switch_to(TREE->current, spent);
+	leaf = leaf_spent = 0;
 }
 
 EXPORT(leave) void leave(uint32_t caller, uint64_t fuel)
@@ -50,6 +62,8 @@ EXPORT(leave) void leave(uint32_t caller, uint64_t fuel)
 
 EXPORT(arrive) void arrive(void)
 {
+	if (leaf)
+		visit(leaf, leaf_spent);
 	switch_to(host, spent);
 }
 
@@ -66,7 +80,7 @@ EXPORT(depart) uint32_t depart(void)
 
 EXPORT(come_back) void come_back(uint32_t outer)
 {
-	switch_to(host, spent);
+	arrive();
 	host = outer;
 	calling = 0;
 }
