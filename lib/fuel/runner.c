@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <wordexp.h>
 
 /* Inside the scratch folder, and the only part of it that the module sees. */
 #define COUNTS_FOLDER "/counts"
@@ -78,9 +79,58 @@ static const char *take_invoke(struct runner *runner)
 	return NULL;
 }
 
+/*
+ * The words of `sh -c LINE`, as a gate runs it, if that is one simple command with "wasm" in it;
+ * else those given. Leaves its redirections, which must come last.
+ */
+static char *const *look_into_shell(struct runner *runner, char *const *words,
+				    const char **redirections)
+{
+	if (strcmp(path_base(words[0]), "sh") != 0 || !words[1] || strcmp(words[1], "-c") != 0 ||
+	    !words[2] || words[3] || !strstr(words[2], "wasm"))
+		return words;
+
+	const char *line = words[2], *rest = line;
+	wordexp_t found;
+
+	while (*rest && !starts_with(rest, " <") && !starts_with(rest, " >"))
+		rest++;
+
+	AUTO_FREE char *plain = string_format("%.*s", (int)(rest - line), line);
+	const char *ampersand = strchr(rest, '&');
+
+	/* An ampersand is harmless only in the likes of 2>&1. */
+	if (strpbrk(rest, ";|`(\n") ||
+	    (ampersand && (ampersand[-1] != '>' || strchr(ampersand + 1, '&'))) ||
+	    wordexp(plain, &found, WRDE_NOCMD))
+		return words;
+
+	char **split = arena_alloc(&runner->words, (found.we_wordc + 1) * sizeof(*split));
+
+	for (size_t i = 0; i <= found.we_wordc; i++)
+		split[i] = i < found.we_wordc ? keep(runner, found.we_wordv[i]) : NULL;
+	wordfree(&found);
+	*redirections = rest;
+	return *split ? split : words;
+}
+
+/* Put a shell before the command. */
+static void redirect(struct runner *runner, const char *redirections)
+{
+	AUTO_FREE char *line = string_format("exec \"$@\"%s", redirections);
+	char *shell[] = { "/bin/sh", "-c", keep(runner, line), "sh" };
+	size_t count = runner->command.count;
+
+	vec_resize(&runner->command, count + COUNT_OF(shell));
+	memmove(runner->command.items + COUNT_OF(shell), runner->command.items,
+		count * sizeof(*shell));
+	memcpy(runner->command.items, shell, sizeof(shell));
+}
+
 struct error *runner_prepare(struct runner *runner, char *const **command)
 {
-	char *const *words = *command;
+	const char *redirections = "";
+	char *const *words = look_into_shell(runner, *command, &redirections);
 	enum runtime runtime = runtime_named(words[0]);
 	bool is_wasmer = runtime == RUNTIME_WASMER;
 
@@ -104,7 +154,7 @@ struct error *runner_prepare(struct runner *runner, char *const **command)
 	if (!*module)
 		return error_with_fix(EINVAL, "give it a .wasm file; wat2wasm makes one from text",
 				      "--fuel finds no module among the arguments of %s",
-				      **command);
+				      runner->command.items[0]);
 	options.path = *module;
 	options.arguments = module + 1 + (module[1] && !strcmp(module[1], "--"));
 	TRY(place_module(runner, &options, module));
@@ -114,6 +164,8 @@ struct error *runner_prepare(struct runner *runner, char *const **command)
 						runner->scratch.path, is_wasmer ? ":" : "::");
 
 	*folder = keep(runner, mapping);
+	if (*redirections)
+		redirect(runner, redirections);
 	*command = runner->command.items;
 	return NULL;
 }

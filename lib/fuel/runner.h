@@ -11,7 +11,7 @@ struct runner {
 	VEC(char *) command;
 };
 
-/* Replaces *command if it is wasmer or wasmtime. */
+/* Replaces *command if it is wasmer or wasmtime, or a shell that only runs one of them. */
 MUST_CHECK struct error *runner_prepare(struct runner *runner, char *const **command);
 
 /* Take in what the module has written. */

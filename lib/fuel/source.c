@@ -188,10 +188,12 @@ static struct error *conclude(struct source *source)
 				ENODATA, warning->fix ? profile_text(profile, warning->fix) : NULL,
 				"no fuel was counted: %s", profile_text(profile, warning->message));
 	}
-	return error_with_fix(ENODATA,
-			      "launch wasmer or wasmtime directly; for another runtime, see "
-			      "bprof wasm instrument",
-			      "no fuel was counted: no Node instantiated a WebAssembly module");
+	return error_with_fix(
+		ENODATA,
+		"make wasmer or wasmtime the first word of one plain command; for another "
+		"runtime, see bprof wasm instrument",
+		"no fuel was counted: the command is no WASI runtime, and no Node in it "
+		"instantiated a WebAssembly module");
 }
 
 static void free_fuel(struct source *source)

@@ -250,6 +250,7 @@ def test_recursion_is_folded_and_stays_exact(bprof, each_node):
 def test_traps_and_calls_back(bprof, each_node):
     assemble((PROGRAMS / "accidents.wat").read_text(), bprof.folder / "accidents.wasm")
     calls = ["traps", "leaf", "calls_back", "misses", "leaf", "deep:1000", "traps"]
+    calls += ["delegates", "delegates"]
     command = [*each_node, RUN, "accidents.wasm", *calls]
     recording = record(bprof, *command)
     assert recording.done.stdout == output(bprof, *command).stdout
@@ -261,7 +262,11 @@ def test_traps_and_calls_back(bprof, each_node):
         ("traps", "spin"): 2 * 51,
         ("traps", "divide"): 2 * 5006,
         ("leaf",): 2 * 2,
-        ("calls_back",): 6,
+        ("delegates",): 2 * 2,
+        ("delegates", "hidden"): 2 * 4,
+        ("calls_back",): 8,
+        ("calls_back", "delegates"): 2,
+        ("calls_back", "delegates", "hidden"): 4,
         ("calls_back", "divide"): 5006,
         ("calls_back", "leaf"): 2 * 2,
         ("misses",): 3,
@@ -337,6 +342,17 @@ def test_gate_has_no_noise(bprof, node, head, status, change):
     assert figures == pytest.approx([change] * 3, abs=1e-3)
 
 
+def test_gate_finds_wasmer_in_a_shell_line(bprof, wasmer):
+    assemble(FIB, bprof.folder / "my fib.wasm")
+    line = "wasmer run 'my fib.wasm' --invoke fib"
+    options = ["--base", f"{line} 10", "--head", f"{line} 9 </dev/null >said 2>&1", "--json"]
+    env = {"HOME": bprof.folder, "PATH": f"{wasmer.parent}:/usr/bin:/bin"}
+    done = bprof.run("gate", "--metric", "fuel", *options, env=env)
+    change = 100 * (fib_stacks(9).total() / fib_stacks(10).total() - 1)
+    assert json.loads(done.stdout)["change_percent"] == pytest.approx(change, abs=1e-3)
+    assert (bprof.folder / "said").read_text() == "34\n"
+
+
 @pytest.mark.parametrize(
     "module,saying",
     [
@@ -375,6 +391,7 @@ def test_counting_twice_is_refused(bprof):
     "arguments,saying",
     [
         (["--", "true"], "no fuel was counted"),
+        (["--", "sh", "-c", "./wasmer run a.wasm >x 2>y && true"], "no fuel was counted"),
         (["--heap", "--", "true"], "does not work with --heap"),
         (["--delay", 1, "--", "true"], "does not work with --delay"),
         (["--", "./wasmer", "run"], "finds no module"),
