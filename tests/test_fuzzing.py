@@ -6,9 +6,9 @@ import subprocess
 
 import fuel_modules
 import import_seeds
+import jit_seeds
 import pytest
 from data_file import chunks
-from jit_seeds import jit_seeds  # noqa: F401
 from support import BUILD, ROOT, only, patient
 
 # About 10 seconds each. `make fuzz FUZZ_SECONDS=600` goes on for longer, with a random seed.
@@ -71,7 +71,7 @@ def text_seeds(*_):
 def test_fuzz(bprof, build, name):
     corpus = bprof.folder / "corpus"
     corpus.mkdir()
-    seeds = (globals() | vars(import_seeds) | vars(fuel_modules))[f"{name}_seeds"]
+    seeds = (globals() | vars(import_seeds) | vars(jit_seeds) | vars(fuel_modules))[f"{name}_seeds"]
     for number, seed in enumerate(seeds(bprof, build)):
         (corpus / str(number)).write_bytes(seed)
     seconds = os.environ.get("FUZZ_SECONDS")
