@@ -22,14 +22,14 @@ static int64_t read_offset(struct cursor *in)
 	return (int32_t)cursor_u32(in);
 }
 
-struct listing plain_table_find(const struct object *object, uint64_t address)
+struct index_row plain_table_find(const struct object *object, uint64_t address)
 {
 	static const char usual_encodings[] = { 1, RELATIVE_WORD, DW_EH_PE_udata4,
 						DW_EH_PE_datarel | DW_EH_PE_sdata4, 0 };
 	enum { PAIR = 8 };
 	uint64_t base = object->frame_index;
 	struct cursor in = object_bytes(object, base);
-	struct listing found = { 0 };
+	struct index_row found = { 0 };
 
 	if (!base || !cursor_skip(&in, usual_encodings))
 		return found;

@@ -14,13 +14,13 @@ struct plain_row {
 	int32_t offsets[MAX_REGISTERS];
 };
 
-struct listing {
+struct index_row {
 	uint64_t start; /* of the function */
 	uint64_t entry; /* its place in .eh_frame; 0 if there is no index of the usual kind */
 };
 
 /* By .eh_frame_hdr: the last function that begins at or below the address, or else the first. */
-struct listing plain_table_find(const struct object *object, uint64_t address);
+struct index_row plain_table_find(const struct object *object, uint64_t address);
 
 /* False if there is no row, or anything unusual on the way to it: then ask libdw. */
 bool plain_table_row(const struct arch *arch, const struct object *object, uint64_t address,

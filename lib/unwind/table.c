@@ -168,10 +168,10 @@ bool table_rule(const struct arch *arch, struct object *object, uint64_t address
 
 bool table_begins_function(struct object *object, uint64_t address)
 {
-	struct listing listing = plain_table_find(object, address);
+	struct index_row row = plain_table_find(object, address);
 
-	if (listing.entry)
-		return listing.start == address;
+	if (row.entry)
+		return row.start == address;
 
 	/* This reads the whole table, and a large one takes long enough for a ring to fill. */
 	const struct code_range *range = object_frame_range(object, address);
