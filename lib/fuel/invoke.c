@@ -62,7 +62,7 @@ struct error *invoke_at_start(struct wasm_module *module, const char *name, char
 		return error_with_fix(EINVAL, "put them after the module",
 				      "the arguments of '%s' must number %zu, not %zu", name,
 				      strlen(type.params), given);
-	for (size_t i = 0; type.params[i]; i++)
+	for (size_t i = 0; type.params[i] && arguments[i]; i++)
 		TRY(push_argument(&code, type.params[i], arguments[i]));
 	wasm_op_index(&code, OP_CALL, callee);
 	print_results(&code, type.results, print);
