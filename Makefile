@@ -15,6 +15,8 @@ LANGUAGE := -std=gnu17 -D_GNU_SOURCE -DBPROF_VERSION='"$(VERSION)"' -Ilib -Iincl
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
 BPF_LANGUAGE := -target bpf -Ilib -idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
 PYTEST := BPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest
+# What the program carries inside it must not depend on where it was built.
+ANYWHERE := '-fdebug-prefix-map=$(CURDIR)=.'
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 include mk/libraries.mk
@@ -41,7 +43,7 @@ $(BUILD)/%.o: %.c Makefile | $(CHOICE)
 
 $(BUILD)/%.bpf.o: %.bpf.c Makefile | $(CHOICE)
 	@mkdir -p $(@D)
-	$(BPF_CC) $(BPF_LANGUAGE) -Wall -Wextra $(WERROR) -O2 -g -MMD -MP -c -o $@ $<
+	$(BPF_CC) $(BPF_LANGUAGE) -Wall -Wextra $(WERROR) -O2 -g $(ANYWHERE) -MMD -MP -c -o $@ $<
 
 # Each BPF object is embedded in the file that loads it.
 $(BPF_SOURCES:%.bpf.c=$(BUILD)/%.o): %.o: %.bpf.o

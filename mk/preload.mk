@@ -2,7 +2,7 @@
 # the user's program, so they take none of CFLAGS: no sanitizer, and nothing that only glibc has.
 
 PRELOADS := $(patsubst lib/preload/%/,%,$(wildcard lib/preload/*/))
-PRELOAD_FLAGS := -O2 -g1 -fPIC -shared -fno-plt -fvisibility=hidden -ftls-model=initial-exec \
+PRELOAD_FLAGS := -O2 -g1 $(ANYWHERE) -fPIC -shared -fno-plt -fvisibility=hidden -ftls-model=initial-exec \
 	-fasynchronous-unwind-tables -U_FORTIFY_SOURCE -Wl,-z,now,-z,nodelete,-z,defs
 
 define preload_rules
