@@ -84,7 +84,10 @@ static long visit_page(__u32 round, struct copy *copy)
 	if (address >= copy->top)
 		return 1;
 
-	struct huge_frame *frame = bpf_map_lookup_elem(&huge_frames, &address);
+	/* With cold caches the lookup costs more than all the rest, and most stacks are shallow. */
+	struct huge_frame *frame = copy->top - address > HUGE_FRAME_BYTES / 2
+					   ? bpf_map_lookup_elem(&huge_frames, &address)
+					   : 0;
 
 	if (frame && !read_word(&word, frame->return_slot) &&
 	    (__u32)word == (__u32)frame->return_address) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "probe/stack_copy_abi.h"
 #include "unwind/unwind.h"
 
 struct stack_copier;
@@ -39,5 +40,3 @@ struct copier_load stack_copier_release(struct stack_copier *copier, uint64_t ti
 /* Tell of a huge frame from `low` to `high`, so that its inside is not copied again. */
 void stack_copier_skip_frame(struct stack_copier *copier, uint64_t low, uint64_t high,
 			     uint64_t return_slot, uint64_t return_address);
-
-enum { HUGE_FRAME_BYTES = 32 * KIB };

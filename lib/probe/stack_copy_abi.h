@@ -7,6 +7,7 @@ enum {
 	COPY_PAGE = 4096,
 	MOST_PAGES_COPIED = 512, /* for one sample, since the program waits meanwhile */
 	COPY_RING_BYTES = 8 << 20,
+	HUGE_FRAME_BYTES = 32 << 10,
 };
 
 /* Registers, by DWARF's numbers, that the kernel reports faithfully even inside a system call. */
