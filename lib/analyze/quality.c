@@ -1,5 +1,7 @@
 #include "analyze/quality.h"
 
+#include "base/text.h"
+
 #include <math.h>
 
 /* Nanoseconds, or NOT_MEASURED. */
@@ -122,4 +124,19 @@ void account_for_unseen_kernel(struct profile *profile)
 				   .stack = profile_mark_stack(profile, MARK_UNSEEN_KERNEL),
 				   .metric = id });
 	}
+}
+
+bool warns_of_omissions(const struct profile *profile)
+{
+	static const char *const codes[] = {
+		"damaged-file", "unfinished-file", "bad-lines",
+		"heap-unseen",	"heap-incomplete", "fuel-incomplete",
+		"wasm-unseen",	"wasm-incomplete", "wasm-heap-partial",
+		NULL,
+	};
+
+	vec_each(warning, &profile->warnings)
+		if (equals_any(profile_text(profile, warning->code), codes))
+			return true;
+	return false;
 }

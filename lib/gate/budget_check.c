@@ -1,6 +1,7 @@
 #include "gate/budget.h"
 
 #include "analyze/heap_story.h"
+#include "analyze/quality.h"
 #include "base/text.h"
 #include "gate/costing.h"
 
@@ -69,15 +70,8 @@ const char *budget_doubt_functions(const struct view *view)
 
 static bool is_incomplete(const struct profile *profile)
 {
-	static const char *const codes[] = { "damaged-file",	"unfinished-file",
-					     "bad-lines",	"heap-unseen",
-					     "heap-incomplete", "fuel-incomplete",
-					     "wasm-unseen",	NULL };
-
-	vec_each(warning, &profile->warnings)
-		if (equals_any(profile_text(profile, warning->code), codes))
-			return true;
-	return !(profile_run(profile)->traits & (RUN_FINISHED | RUN_IMPORTED));
+	return warns_of_omissions(profile) ||
+	       !(profile_run(profile)->traits & (RUN_FINISHED | RUN_IMPORTED));
 }
 
 /* What the samples that were lost may have been worth. Most imported formats do not tell. */

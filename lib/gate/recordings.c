@@ -1,5 +1,6 @@
 #include "gate/recordings.h"
 
+#include "analyze/quality.h"
 #include "load/load.h"
 
 #include <errno.h>
@@ -116,9 +117,7 @@ struct error *recordings_add(struct recordings *recordings, enum side side, doub
 	recordings->has_lost_samples |= view_metric(&view)->lost > view.total.samples / 100;
 	recordings->is_exact = view_metric(&view)->traits & METRIC_EXACT;
 	recordings->is_fuel = !strcmp(profile_text(&profile, view_metric(&view)->name), "fuel");
-	recordings->lacks_fuel |=
-		recordings->is_fuel &&
-		(has_warning(&profile, "fuel-incomplete") || has_warning(&profile, "wasm-unseen"));
+	recordings->has_omissions |= warns_of_omissions(&profile);
 	*total = (double)view.total.value;
 	take->sum += *total;
 	take->count++;

@@ -22,7 +22,8 @@ struct recordings {
 	struct diff *diff; /* fresh from diff_init */
 
 	struct profile remarks; /* the first warning of each kind */
-	bool is_fuel, lacks_fuel;
+	bool is_fuel;
+	bool has_omissions;
 	bool has_lost_samples;
 	bool is_exact; /* the metric is counted, not sampled */
 	struct scratch scratch;

@@ -178,8 +178,8 @@ static const char *doubt_pass(const struct trial *trial)
 
 	if (gauge->recordings && gauge->recordings->has_lost_samples)
 		return "Samples were lost, and growth may hide among them.";
-	if (gauge->recordings && gauge->recordings->lacks_fuel)
-		return "Not all fuel was counted, and growth may hide in the rest.";
+	if (gauge->recordings && gauge->recordings->has_omissions)
+		return "Not everything was counted, and growth may hide in the rest.";
 	if (gauge_is_coarse(gauge, trial_cost(trial, SIDE_BASE)) && !is_exact(trial))
 		return "A run has too few samples or clock ticks of this metric to show growth: "
 		       "give it more work, or sample more finely.";

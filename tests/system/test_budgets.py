@@ -145,6 +145,14 @@ def test_what_may_be_too_low_does_not_pass(bprof):
     assert [bool(row["doubt"]) for row in check(bprof, 3)["limits"]] == [True, True, False]
 
 
+@pytest.mark.parametrize("code", ["heap-unseen", "wasm-incomplete", "wasm-heap-partial"])
+def test_a_warning_of_omissions_stops_a_pass(bprof, code):
+    profile = example()
+    profile.warn(code, "some of it is missing")
+    prepare(bprof, "self parse <= 99%", profile)
+    assert [row["doubt"] for row in check(bprof, 3)["limits"]] == ["the recording is incomplete"]
+
+
 def test_profile_that_does_not_count_its_losses_can_pass(bprof):
     (bprof.folder / "stacks").write_text("main;parse 300\nmain 700\n")
     (bprof.folder / "b").write_text("total <= 2000\nself parse <= 400")
