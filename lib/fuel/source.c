@@ -149,17 +149,11 @@ static uint64_t tend(struct source *source, uint64_t now)
 	return link->path ? node_link_patience(link, now) : SECOND;
 }
 
-static void stop(struct source *source)
+static void add_counts_of_node(struct fuel *fuel)
 {
-	struct fuel *fuel = fuel_of(source);
 	struct profile *profile = fuel->counts.profile;
 
-	if (!fuel->link.path) {
-		fuel->launched.time = since_start(fuel, sys_now());
-		fuel->failure = runner_read(&fuel->runner, &fuel->counts, fuel->launched);
-		return;
-	}
-	advance(source, UINT64_MAX);
+	advance(&fuel->source, UINT64_MAX);
 	node_link_finish(&fuel->link, profile);
 	vec_each(thread, &fuel->threads) {
 		if (!thread->tree.count)
@@ -170,6 +164,21 @@ static void stop(struct source *source)
 		fuel_counts_add(&fuel->counts, cursor_over(thread->tree.items, thread->tree.count),
 				thread->model);
 	}
+}
+
+static void stop(struct source *source)
+{
+	struct fuel *fuel = fuel_of(source);
+
+	if (fuel->link.path) {
+		add_counts_of_node(fuel);
+	} else {
+		fuel->launched.time = since_start(fuel, sys_now());
+		fuel->failure = runner_read(&fuel->runner, &fuel->counts, fuel->launched);
+	}
+	vec_each(sample, &fuel->counts.profile->samples)
+		if (sample->metric == fuel->counts.metric)
+			fuel->recorder->samples += sample->count;
 }
 
 /* Else a report, or a gate, would fall back on CPU time. */

@@ -153,6 +153,8 @@ def test_fib_by_hand_in_wasmer(bprof, wasmer):
     assemble(FIB, bprof.folder / "fib.wasm")
     recording = record(bprof, wasmer, "run", "fib.wasm", "--invoke", "fib", 12)
     assert recording.done.stdout == "144\n" and recording.stacks() == fib_stacks(12)
+    samples = sum(metric["samples"] for metric in recording.json()["metrics"])
+    assert samples >= 465 and f"saved {samples} samples" in recording.done.stderr
 
     library = instrument(bprof, "fib.wasm")
     assert output(bprof, wasmer, "run", library, "--invoke", "fib", 12).stdout == "144\n"
