@@ -55,7 +55,8 @@ def record(bprof, *command, **options):
 
 
 def fuel_warnings(recording):
-    return {code for code in recording.warnings() if code.startswith(("fuel", "wasm", "damaged"))}
+    kinds = ("fuel", "wasm", "damaged-file")
+    return {code for code in recording.warnings() if code.startswith(kinds)}
 
 
 def instrument(bprof, module, *options):

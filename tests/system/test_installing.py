@@ -233,7 +233,8 @@ def test_rust_crate(user, url, yard):
         f'[dev-dependencies]\nbprof = {{ git = "{url}" }}\n'
     )
     cargo = {"CARGO_HOME": yard / "cargo", "CARGO_TARGET_DIR": yard / "target"}
-    user.run("cargo", "test", "--lib", **cargo)
+    # Debian 12's cargo does not fit its libgit2.
+    user.run("cargo", "test", "--lib", CARGO_NET_GIT_FETCH_WITH_CLI="true", **cargo)
     user.assert_profiled("in_rust")
 
 
