@@ -13,8 +13,9 @@ from support import BUILD, MODES, NOBODY, Bprof, Workshop, wait_until
 # Tests give the same results on any machine. Those of the host's own PMU set this to "".
 os.environ["BPROF_NO_PMU"] = "1"
 
-# It names a job server of make's that the tests do not inherit, and cargo would warn of that.
-os.environ.pop("MAKEFLAGS", None)
+# These name a job server of make's that the tests do not inherit, and cargo would warn of that.
+for variable in ("MAKEFLAGS", "MFLAGS"):
+    os.environ.pop(variable, None)
 
 
 @pytest.fixture(scope="session")
