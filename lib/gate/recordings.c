@@ -85,20 +85,12 @@ struct error *recordings_check(const struct recordings *recordings, enum side si
 			      complaint->message);
 }
 
-static bool has_warning(const struct profile *profile, const char *code)
-{
-	vec_each(warning, &profile->warnings)
-		if (!strcmp(profile_text(profile, warning->code), code))
-			return true;
-	return false;
-}
-
 static void keep_warnings(struct profile *remarks, const struct profile *profile)
 {
 	vec_each(warning, &profile->warnings) {
 		const char *code = profile_text(profile, warning->code);
 
-		if (!has_warning(remarks, code))
+		if (!profile_has_warning(remarks, code))
 			profile_warn(remarks, code, profile_text(profile, warning->fix), "%s",
 				     profile_text(profile, warning->message));
 	}

@@ -83,21 +83,13 @@ void in_wasm_end_thread(struct heap *heap, uint32_t tid)
 		end_instance(heap, *key);
 }
 
-static bool has_warning(const struct profile *profile, const char *code)
-{
-	vec_each(warning, &profile->warnings)
-		if (!strcmp(profile_text(profile, warning->code), code))
-			return true;
-	return false;
-}
-
 void in_wasm_finish(struct heap *heap)
 {
 	struct profile *profile = &heap->recorder->profile;
 
 	node_link_finish(&heap->wasm.link, profile);
 	in_wasm_end_thread(heap, 0);
-	if (!heap->wasm.has_taken_over && has_warning(profile, "wasm-unseen"))
+	if (!heap->wasm.has_taken_over && profile_has_warning(profile, "wasm-unseen"))
 		profile_warn(profile, "heap-not-of-wasm", NULL,
 			     "the heap's figures are of native allocations, such as Node's own, "
 			     "and hold nothing from inside WebAssembly");

@@ -125,3 +125,11 @@ void profile_warn(struct profile *profile, const char *code, const char *fix, co
 		     { profile_intern(profile, code), profile_intern(profile, message),
 		       profile_intern(profile, fix) });
 }
+
+bool profile_has_warning(const struct profile *profile, const char *code)
+{
+	vec_each(warning, &profile->warnings)
+		if (!strcmp(profile_text(profile, warning->code), code))
+			return true;
+	return false;
+}

@@ -344,3 +344,4 @@ uint64_t profile_counter(const struct profile *profile, const char *name);
 /* Add a warning unless the same one is there. `fix` may be NULL. */
 void profile_warn(struct profile *profile, const char *code, const char *fix, const char *format,
 		  ...) PRINTF(4);
+bool profile_has_warning(const struct profile *profile, const char *code);
