@@ -21,6 +21,7 @@ NOBODY = 65534
 PATIENCE = 120  # seconds, for what should take one
 PERF_EVENT_OPEN, BPF_CALL = (241, 280) if platform.machine() == "aarch64" else (298, 321)
 CRASHES = (99, -signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGILL)  # 99: sanitizers
+WITH_TRACEFS = ["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; "$@"', "-"]
 EVERY_FAULT = ("-e", "page-faults", "-c", 1)
 KNOWN_FAULTS = {"many": 300, "some": 150, "few": 50}  # of faults.c
 BUSY_WARNINGS = {"lost-samples", "small-stack-copies", "throttled", "uneven-samples"}
@@ -48,6 +49,13 @@ def need(*tools):
 def need_breakpoints():
     if not Path("/sys/bus/event_source/devices/breakpoint").exists():
         pytest.skip("this kernel has no hardware breakpoints")
+
+
+def need_tracepoint(name):
+    need("unshare")
+    command = [*WITH_TRACEFS, "test", "-d", f"/sys/kernel/tracing/events/{name}"]
+    if subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("cannot mount tracefs here, or it has no system calls")
 
 
 def need_bpf(bprof):

@@ -1,11 +1,9 @@
 """With BPF the kernel copies less of each stack, and the recorder sleeps until it is called."""
 
 import shutil
-import subprocess
 
 import pytest
-from support import build_id, need, need_bpf, only
-from test_stat import WITH_TRACEFS
+from support import WITH_TRACEFS, build_id, need_bpf, need_tracepoint, only
 
 
 @only("root")
@@ -42,10 +40,7 @@ def test_plugins_of_one_size_that_are_soon_deleted_are_caught(bprof, build):
 @only("root")
 def test_a_tracepoint_gets_the_large_copy(bprof, build):
     """The program that adds the rest cannot be attached to one."""
-    need("unshare")
-    folder = "/sys/kernel/tracing/events/syscalls/sys_enter_munmap"
-    if subprocess.run([*WITH_TRACEFS, "test", "-d", folder], capture_output=True).returncode:
-        pytest.skip("cannot mount tracefs here, or it has no system calls")
+    need_tracepoint("syscalls/sys_enter_munmap")
     program = build("middling.c", "-static", "-DBY_FAULTS")  # one munmap in work, one before it
     options = ["-F", 999, "-e", "syscalls:sys_enter_munmap"]
     stacks = bprof.record(*options, program, "main", 1, under=WITH_TRACEFS).stacks()

@@ -7,12 +7,9 @@ import re
 import shutil
 import signal
 import statistics
-import subprocess
 
 import pytest
-from support import need, need_breakpoints, only, shell
-
-WITH_TRACEFS = ["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; "$@"', "-"]
+from support import WITH_TRACEFS, need, need_breakpoints, need_tracepoint, only, shell
 
 
 class Counted:
@@ -91,10 +88,7 @@ def test_counts_and_columns_are_those_of_perf(bprof, build, counted):
 
 @only("root")
 def test_tracepoints(bprof, counted):
-    need("unshare")
-    folder = "/sys/kernel/tracing/events/syscalls/sys_enter_getppid"
-    if subprocess.run([*WITH_TRACEFS, "test", "-d", folder], capture_output=True).returncode:
-        pytest.skip("cannot mount tracefs here, or it has no system calls")
+    need_tracepoint("syscalls/sys_enter_getppid")
     report = stat(bprof, "-e", "syscalls:sys_*_getppid", counted.path, 2, under=WITH_TRACEFS)
     assert report["counters"] == {
         "syscalls:sys_enter_getppid": 307,
